@@ -1,0 +1,143 @@
+"""Checks and conversions of arguments, with errors that name the cause."""
+
+import math
+import os
+import sys
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+Array = NDArray[Any]
+
+# Kernels keep prototype numbers in 32-bit lanes.
+MAX_PROTOTYPES = 2**31 - 2**10
+_SCAN_CELLS = 2**18
+
+
+def as_matrix(values: ArrayLike, name: str) -> Array:
+    """A 2-D array of real numbers in any layout and dtype; an array is never copied."""
+    if type(values) is not np.ndarray:
+        sparse = sys.modules.get("scipy.sparse")
+        if sparse is not None and sparse.issparse(values):
+            raise ValueError(f"{name} is sparse, but dense data is required: use .toarray().")
+        if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+            values = values.astype(float_type(values.dtype)).filled(np.nan)
+        values = np.asarray(values)
+    if values.dtype.kind == "O":
+        try:
+            values = values.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{name} must hold real numbers: {error}") from error
+    if values.dtype.kind not in "fiub":
+        raise ValueError(f"{name} must hold real numbers, got dtype {values.dtype}.")
+    if values.ndim != 2 or values.shape[1] == 0:
+        raise ValueError(f"{name} must have shape (rows, features), got {values.shape}.")
+    return values
+
+
+def float_type(*dtypes: np.dtype) -> np.dtype:
+    """The precision to compute in: float32 if every input is float32, else float64."""
+    single = all(dtype.kind == "f" and dtype.itemsize == 4 for dtype in dtypes)
+    return np.dtype(np.float32 if single else np.float64)
+
+
+def contiguous(values: ArrayLike, dtype: DTypeLike) -> Array:
+    """``values`` as kernels read them: aligned, C-ordered and of ``dtype``; copied only if not."""
+    array = np.ascontiguousarray(values, dtype=dtype)
+    return array if array.flags.aligned else array.copy()
+
+
+def largest_cell(dtype: DTypeLike, n_features: int) -> float:
+    """The magnitude up to which a sum of squared differences cannot overflow."""
+    return math.sqrt(float(np.finfo(np.dtype(dtype)).max) / (16 * n_features))
+
+
+def check_cells(
+    values: Array,
+    name: str,
+    *,
+    dtype: DTypeLike | None = None,
+    first_row: int = 0,
+    allow_nan: bool = False,
+    nan_advice: str = "",
+) -> bool:
+    """Refuse NaN, infinity, and cells whose squares overflow in ``dtype``, naming the first.
+
+    Returns whether ``values`` holds NaN, which only ``allow_nan`` lets through.
+    """
+    if values.dtype.kind != "f":
+        return False
+    dtype = float_type(values.dtype) if dtype is None else np.dtype(dtype)
+    limit = largest_cell(dtype, values.shape[1])
+    has_nan = False
+    step = max(1, _SCAN_CELLS // values.shape[1])
+    for start in range(0, len(values), step):
+        block = values[start : start + step]
+        if -limit <= float(block.min()) and float(block.max()) <= limit:
+            continue
+        missing = np.isnan(block)
+        bad = np.abs(block.astype(np.float64)) > limit
+        if not allow_nan:
+            bad |= missing
+        if bad.any():
+            row, column = np.argwhere(bad)[0]
+            cell = block[row, column]
+            place = f"at row {first_row + start + row}, column {column}"
+            if np.isnan(cell):
+                raise ValueError(f"{name} contains NaN {place}.{nan_advice}")
+            if np.isinf(cell):
+                raise ValueError(f"{name} contains infinity {place}.")
+            raise ValueError(
+                f"{name} contains {cell:.3g} {place}: squares of values past {limit:.3g} "
+                f"overflow {dtype}. Rescale the data."
+            )
+        if (empty := missing.all(axis=1)).any():
+            row = first_row + start + int(empty.argmax())
+            raise ValueError(f"Every value in row {row} of {name} is missing (NaN).")
+        has_nan = True
+    return has_nan
+
+
+def check_count(value: object, name: str, *, minimum: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise ValueError(f"{name} must be an integer of at least {minimum}, got {value!r}.")
+    return int(value)
+
+
+def check_number(
+    value: object, name: str, *, low: float = 0.0, high: float = math.inf, closed: bool = False
+) -> float:
+    """A finite number above ``low`` (or equal to it, if ``closed``) and at most ``high``."""
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not (math.isfinite(number) and (number > low or (closed and number == low))) or (
+        number > high
+    ):
+        bounds = f"{'at least' if closed else 'above'} {low:g}"
+        bounds += f" and at most {high:g}" if high < math.inf else ""
+        raise ValueError(f"{name} must be a finite number {bounds}, got {value!r}.")
+    return number
+
+
+def check_choice(value: object, name: str, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}.")
+    return value
+
+
+def check_memory(shape: tuple[int, ...], dtype: DTypeLike, what: str, way_out: str) -> None:
+    """Refuse an array that is larger than this machine's memory, before it is allocated."""
+    size = math.prod(map(int, shape)) * np.dtype(dtype).itemsize
+    if size > 2**28 and size > (memory := _physical_memory()):
+        raise ValueError(
+            f"{what} of {' × '.join(f'{n:,}' for n in shape)} needs {size / 1e9:,.1f} GB, but "
+            f"this machine has {memory / 1e9:,.1f} GB. {way_out}"
+        )
+
+
+def _physical_memory() -> float:
+    if not hasattr(os, "sysconf"):
+        return math.inf  # Windows does not overcommit, so NumPy's MemoryError comes in time.
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")

@@ -1,0 +1,1 @@
+"""Compiled kernels. They trust their arguments: the layers above check them."""

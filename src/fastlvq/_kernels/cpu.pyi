@@ -1,0 +1,3 @@
+SUPPORTED: tuple[str, ...]
+NAME: str
+LEVEL: int

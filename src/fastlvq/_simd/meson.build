@@ -1,0 +1,31 @@
+# Instruction-set flags go on the SIMD sources alone, so that everything else runs on any CPU.
+simd_levels = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  simd_levels += {
+    'avx2': ['-mavx2', '-mfma'],
+    'avx512': ['-mavx2', '-mfma', '-mavx512f', '-mavx512dq', '-mavx512bw', '-mavx512vl'],
+  }
+endif
+
+# Each source is compiled once per instruction set and precision, and exports one function table.
+simd_sources = [
+]
+
+simd_libraries = []
+foreach level, flags : simd_levels
+  foreach bits : ['32', '64']
+    simd_libraries += static_library(
+      'simd_@0@_f@1@'.format(level, bits),
+      simd_sources + ['vec.h'],
+      c_args: flags + ['-DFL_LEVEL=' + level, '-DFL_BITS=' + bits, '-ffp-contract=fast'],
+      gnu_symbol_visibility: 'hidden',
+    )
+  endforeach
+endforeach
+
+simd = declare_dependency(
+  include_directories: '.',
+  link_with: [static_library('dispatch', 'dispatch.c', gnu_symbol_visibility: 'hidden')]
+  + simd_libraries,
+  dependencies: libm,
+)

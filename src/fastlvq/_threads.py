@@ -1,0 +1,129 @@
+"""Python threads over chunks of rows, for kernels that release the GIL.
+
+Threads live for one call, because OpenMP and cached pools hang after ``fork``. Chunks depend on
+the work alone and results are folded in order, so no result depends on the number of threads.
+Chunks are short, so Ctrl-C is answered between two of them.
+"""
+
+import functools
+import os
+import threading
+from collections.abc import Callable
+from numbers import Integral
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
+# Work is counted in vectorised multiply-adds, of which a core does some 2**25 a millisecond.
+_SMALLEST_CHUNK = 2**23
+_LARGEST_CHUNK = 2**30
+_PREFERRED_CHUNKS = 32
+
+
+@functools.cache
+def _cores_within_quota() -> int:
+    from joblib import cpu_count  # Slow to import, and small calls never get here.
+
+    return int(cpu_count())
+
+
+def usable_cores() -> int:
+    """The cores allowed by affinity, CPU quota and ``OMP_NUM_THREADS``."""
+    cores = _cores_within_quota()
+    if hasattr(os, "sched_getaffinity"):
+        cores = min(cores, len(os.sched_getaffinity(0)))
+    limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    return min(cores, int(limit)) if limit.isdecimal() and int(limit) > 0 else cores
+
+
+def check_jobs(n_jobs: int | None) -> None:
+    if n_jobs is not None and (not isinstance(n_jobs, (int, Integral)) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or a non-zero integer, got {n_jobs!r}.")
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None and -1 mean every usable core, -2 all but one, and so on."""
+    check_jobs(n_jobs)
+    if n_jobs is None:
+        return usable_cores()
+    return int(n_jobs) if n_jobs > 0 else max(1, usable_cores() + 1 + int(n_jobs))
+
+
+def row_chunks(n_rows: int, row_work: float, *, multiple: int = 1) -> list[slice]:
+    """Near-equal slices of the rows, each starting at a multiple of ``multiple``."""
+    work = n_rows * row_work
+    if work < 2 * _SMALLEST_CHUNK:
+        return [slice(0, n_rows)]
+    count = int(work / min(max(work / _PREFERRED_CHUNKS, _SMALLEST_CHUNK), _LARGEST_CHUNK))
+    count -= count % 2
+    size = -(-n_rows // (count * multiple)) * multiple
+    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+
+
+def run_chunks(
+    task: Callable[[slice], Result],
+    chunks: list[slice],
+    n_jobs: int | None,
+    fold: Callable[[Result], object] | None = None,
+) -> None:
+    """Run ``task`` on every chunk, and pass the results to ``fold`` in the chunks' order.
+
+    If tasks fail, the error of the earliest chunk is raised.
+    """
+    check_jobs(n_jobs)
+    n_threads = min(thread_count(n_jobs), len(chunks)) if len(chunks) > 1 else 1
+    if n_threads == 1:
+        for chunk in chunks:
+            result = task(chunk)
+            if fold is not None:
+                fold(result)
+    else:
+        _ThreadedRun(task, chunks, fold).run(n_threads)
+
+
+class _ThreadedRun:
+    def __init__(self, task: Callable, chunks: list[slice], fold: Callable | None) -> None:
+        self.task = task
+        self.fold = fold
+        self.waiting = enumerate(chunks)
+        self.unfolded: dict[int, object] = {}
+        self.n_folded = 0
+        self.errors: dict[int, Exception] = {}
+        self.stopped = False
+        self.lock = threading.Lock()
+
+    def run(self, n_threads: int) -> None:
+        helpers = []
+        try:
+            for _ in range(n_threads - 1):
+                helper = threading.Thread(target=self.work, daemon=True)
+                helper.start()
+                helpers.append(helper)
+            self.work()
+        finally:
+            self.stopped = True
+            for helper in helpers:
+                helper.join()
+        if self.errors:
+            raise self.errors[min(self.errors)]
+
+    def work(self) -> None:
+        while not self.stopped:
+            with self.lock:
+                number, chunk = next(self.waiting, (-1, None))
+            if chunk is None:
+                return
+            try:
+                self.fold_in_order(number, self.task(chunk))
+            except Exception as error:
+                self.errors[number] = error
+                self.stopped = True
+
+    def fold_in_order(self, number: int, result: object) -> None:
+        if self.fold is None:
+            return
+        with self.lock:
+            self.unfolded[number] = result
+            while self.n_folded in self.unfolded:
+                self.fold(self.unfolded.pop(self.n_folded))
+                self.n_folded += 1
