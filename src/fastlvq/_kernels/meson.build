@@ -1,5 +1,6 @@
 kernel_modules = [
   'cpu',
+  'search',
 ]
 
 foreach name : kernel_modules

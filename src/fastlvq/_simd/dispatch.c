@@ -20,6 +20,11 @@ int fl_supported_level(void) {
         return FL_AVX512;
     return FL_AVX2;
 }
+
+int fl_supports_vnni(void) {
+    unsigned a, b, c, d;
+    return __get_cpuid_count(7, 0, &a, &b, &c, &d) && HAS(c, bit_AVX512VNNI);
+}
 #else
 int fl_supported_level(void) { return FL_BASELINE; }
 #endif

@@ -9,6 +9,7 @@ endif
 
 # Each source is compiled once per instruction set and precision, and exports one function table.
 simd_sources = [
+  'search.c',
 ]
 
 simd_libraries = []
@@ -21,6 +22,20 @@ foreach level, flags : simd_levels
       gnu_symbol_visibility: 'hidden',
     )
   endforeach
+endforeach
+
+# The screen works in integers, so it has no precision, and gains from one more instruction set.
+screen_levels = simd_levels
+if 'avx512' in simd_levels
+  screen_levels += {'vnni': simd_levels['avx512'] + ['-mavx512vnni']}
+endif
+foreach level, flags : screen_levels
+  simd_libraries += static_library(
+    'screen_' + level,
+    'search_screen.c',
+    c_args: flags + ['-DFL_LEVEL=' + level, '-DFL_BITS=32', '-ffp-contract=fast'],
+    gnu_symbol_visibility: 'hidden',
+  )
 endforeach
 
 simd = declare_dependency(

@@ -1,0 +1,219 @@
+/* Exact search: by the direct formula alone, or on the candidates that the screen leaves. */
+#include "search.h"
+
+#include <stdlib.h>
+
+#include "search_heap.h"
+#include "search_measure.h"
+
+enum { TABLE_ROWS = 32, TABLE_COLUMNS = 128, MAX_TILES = 12, MAX_CANDIDATES = 4096 };
+
+/* The query cut down to `count` rows from `first` on. */
+INLINE fl_query some_rows(const fl_query *q, ptrdiff_t first, ptrdiff_t count) {
+    fl_query part = *q;
+    part.rows = (const real *)q->rows + first * q->d;
+    part.n = lesser(count, q->n - first);
+    part.index = q->index + first * q->k;
+    part.value = (real *)q->value + first * q->k;
+    return part;
+}
+
+/* out[i * i_step + j * j_step] = the distance from a[i] to b[j], with `b` in the lanes. */
+static void fill_table(const real *a, ptrdiff_t n_a, const real *b, ptrdiff_t n_b, ptrdiff_t d,
+                       real *out, ptrdiff_t i_step, ptrdiff_t j_step) {
+    for (ptrdiff_t j = 0; j < n_b; j += STRIP) {
+        Strip strip;
+        load_strip(&strip, b + j * d, n_b - j, d);
+        for (ptrdiff_t i = 0, count; i < n_a; i += count) {
+            const real *others[OTHERS];
+            vec values[OTHERS][2];
+            UNROLL for (int o = 0; o < OTHERS; o++) others[o] = row_or_last(a, i + o, n_a, d);
+            count = lesser(n_a - i, OTHERS);
+            if (count == 1)
+                measure_strip(&strip, others, 1, d, values);
+            else
+                measure_strip(&strip, others, OTHERS, d, values);
+            UNROLL for (int o = 0; o < OTHERS; o++) {
+                if (o == count) break;
+                real *to = out + (i + o) * i_step + j * j_step, spread[STRIP];
+                int whole = j_step == 1 && strip.count == STRIP;
+                store(whole ? to : spread, values[o][0]);
+                store((whole ? to : spread) + LANES, values[o][1]);
+                if (!whole)
+                    for (ptrdiff_t lane = 0; lane < strip.count; lane++) to[lane * j_step] = spread[lane];
+            }
+        }
+    }
+}
+
+/* The place of the first value that is not finite, or -1. */
+static ptrdiff_t first_not_finite(const real *values, ptrdiff_t count) {
+    ptrdiff_t i = 0;
+    while (i + LANES <= count &&
+           lanes_below((ivec)vabs(load(values + i)), (ivec)splat(INFINITY)) == (1u << LANES) - 1)
+        i += LANES;
+    for (; i < count; i++)
+        if (!isfinite(values[i])) return i;
+    return -1;
+}
+
+static ptrdiff_t pairwise(const fl_query *q) {
+    const ptrdiff_t m = q->m, d = q->d;
+    for (ptrdiff_t i = 0; i < q->n; i += 2 * TABLE_ROWS) {
+        const real *rows = (const real *)q->rows + i * d;
+        real *out = (real *)q->value + i * m;
+        ptrdiff_t count = lesser(q->n - i, 2 * TABLE_ROWS);
+        if (m < STRIP && m < count)
+            fill_table(q->prototypes, m, rows, count, d, out, 1, m);
+        else
+            fill_table(rows, count, q->prototypes, m, d, out, m, 1);
+        ptrdiff_t bad = first_not_finite(out, count * m);
+        if (bad >= 0) return i + bad / m;
+    }
+    return -1;
+}
+
+/* Offers prototypes `first` to `end` to the heaps, through a small table of distances. */
+static void offer_by_table(const fl_query *q, ptrdiff_t first, ptrdiff_t end) {
+    real table[TABLE_ROWS][TABLE_COLUMNS];
+    for (ptrdiff_t i = 0; i < q->n; i += TABLE_ROWS) {
+        const fl_query part = some_rows(q, i, TABLE_ROWS);
+        for (ptrdiff_t j = first; j < end; j += TABLE_COLUMNS) {
+            const ptrdiff_t width = lesser(end - j, TABLE_COLUMNS);
+            fill_table(part.rows, part.n, (const real *)q->prototypes + j * q->d, width, q->d,
+                       table[0], TABLE_COLUMNS, 1);
+            for (ptrdiff_t r = 0; r < part.n; r++) {
+                real *values = (real *)part.value + r * q->k;
+                for (ptrdiff_t c = 0; c < width; c += LANES) {
+                    unsigned lanes = lanes_below((ivec)load(table[r] + c), (ivec)splat(values[0]));
+                    for (lanes &= (1u << lesser(width - c, LANES)) - 1; lanes; lanes &= lanes - 1) {
+                        ptrdiff_t column = c + __builtin_ctz(lanes);
+                        offer(values, part.index + r * q->k, q->k, table[r][column], j + column);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/* For k = 1: with a row in each lane, the running minimum needs no branch. */
+INLINE void offer_by_lanes(const fl_query *q, ptrdiff_t first, ptrdiff_t end, ptrdiff_t d) {
+    for (ptrdiff_t i = 0; i < q->n; i += STRIP) {
+        Strip strip;
+        load_strip(&strip, (const real *)q->rows + i * d, q->n - i, d);
+        ivec best[2] = {(ivec)splat(INFINITY), (ivec)splat(INFINITY)}, winner[2] = {0};
+        for (ptrdiff_t j = first; j < end; j += OTHERS) {
+            const real *others[OTHERS];
+            vec values[OTHERS][2];
+            UNROLL for (int o = 0; o < OTHERS; o++)
+                others[o] = row_or_last(q->prototypes, j + o, end, d);
+            measure_strip(&strip, others, OTHERS, d, values);
+            UNROLL for (int o = 0; o < OTHERS; o++)
+                UNROLL for (int half = 0; half < 2; half++) {
+                    ivec value = (ivec)values[o][half];
+                    winner[half] = where_below(value, best[half], isplat((lane_int)(j + o)), winner[half]);
+                    best[half] = least(value, best[half]);
+                }
+        }
+        real best_values[STRIP], *value = (real *)q->value + i;
+        lane_int winners[STRIP];
+        ptrdiff_t *index = q->index + i;
+        UNROLL for (int half = 0; half < 2; half++) {
+            store(best_values + half * LANES, (vec)best[half]);
+            memcpy(winners + half * LANES, &winner[half], sizeof(ivec));
+        }
+        if (first == 0)
+            for (ptrdiff_t r = 0; r < strip.count; r++) value[r] = best_values[r], index[r] = winners[r];
+        else
+            for (ptrdiff_t r = 0; r < strip.count; r++) offer(value + r, index + r, 1, best_values[r], winners[r]);
+    }
+}
+
+static void empty_heaps(const fl_query *q) {
+    const ptrdiff_t size = q->n * q->k;
+    for (ptrdiff_t i = 0; i < size; i++) ((real *)q->value)[i] = INFINITY, q->index[i] = 0;
+}
+
+/* Offers prototypes `first` to `end` to every row. From first = 0, it starts the heaps afresh. */
+static void offer_directly(const fl_query *q, ptrdiff_t first, ptrdiff_t end) {
+    if (q->k > 1 || q->n < LANES / 2) {
+        if (first == 0) empty_heaps(q);
+        offer_by_table(q, first, end);
+    } else if (q->d == 2) /* Points in the plane and in space gain from loops of known length. */
+        offer_by_lanes(q, first, end, 2);
+    else if (q->d == 3)
+        offer_by_lanes(q, first, end, 3);
+    else if (q->d <= NARROW)
+        offer_by_lanes(q, first, end, q->d);
+    else
+        offer_by_lanes(q, first, end, q->d);
+}
+
+static void offer_candidates(const fl_query *q, ptrdiff_t first, const fl_candidate *found,
+                             ptrdiff_t n_found) {
+    const ptrdiff_t d = q->d, k = q->k;
+    if (first == 0) empty_heaps(q);
+    for (; n_found > 0; found += LANES, n_found -= LANES) {
+        const ptrdiff_t count = lesser(n_found, LANES);
+        const real *rows[LANES], *prototypes[LANES];
+        UNROLL for (int i = 0; i < LANES; i++) {
+            fl_candidate pair = found[lesser(i, count - 1)];
+            rows[i] = (const real *)q->rows + pair.row * d;
+            prototypes[i] = (const real *)q->prototypes + (first + pair.prototype) * d;
+        }
+        real values[LANES];
+        store(values, measure_pairs(rows, prototypes, count, d));
+        for (ptrdiff_t i = 0; i < count; i++)
+            offer((real *)q->value + found[i].row * k, q->index + found[i].row * k, k, values[i],
+                  first + found[i].prototype);
+    }
+}
+
+/* Returns 0, having done nothing, if there is no memory for the tiles. */
+static int offer_screened(const fl_query *q, const fl_screen *screen, const fl_grid *grid) {
+    const ptrdiff_t height = screen->tile_rows, row_bytes = q->d * (ptrdiff_t)sizeof(real);
+    const ptrdiff_t tile_bytes = (ptrdiff_t)screen->tile_bytes(q->d, q->k);
+    /* Several tiles share each block of prototypes while it is in the cache. */
+    const ptrdiff_t n_tiles = q->m <= FL_SCREEN_BLOCK ? 1 : lesser(1 + (1 << 18) / tile_bytes, MAX_TILES);
+    char *memory = malloc((size_t)(n_tiles * tile_bytes) + 64);
+    if (!memory) return 0;
+    char *tiles = memory + -(uintptr_t)memory % 64;
+    int shift = 0;
+
+    for (ptrdiff_t i = 0; i < q->n; i += n_tiles * height) {
+        const fl_query batch = some_rows(q, i, n_tiles * height);
+        for (ptrdiff_t first = 0; first < q->m; first += FL_SCREEN_BLOCK) {
+            const ptrdiff_t end = lesser(first + FL_SCREEN_BLOCK, q->m);
+            for (ptrdiff_t t = 0; t * height < batch.n; t++) {
+                const fl_query part = some_rows(&batch, t * height, height);
+                fl_tile *tile = (fl_tile *)(tiles + t * tile_bytes);
+                if (first == 0) screen->load(grid, tile, part.rows, part.n, q->k, &shift);
+
+                /* A candidate costs several times its share of a direct search, so when many
+                 * prototypes nearly tie, the block is measured whole. */
+                fl_candidate found[MAX_CANDIDATES];
+                ptrdiff_t capacity = lesser(part.n * (q->k + (end - first) / 12), MAX_CANDIDATES);
+                ptrdiff_t n_found = screen->sift(grid, tile, first, found, capacity,
+                                                 (const char *)part.rows + part.n * row_bytes,
+                                                 first == 0 ? height * row_bytes : 0);
+                if (n_found < 0)
+                    offer_directly(&part, first, end);
+                else
+                    offer_candidates(&part, first, found, n_found);
+            }
+        }
+    }
+    free(memory);
+    return 1;
+}
+
+static ptrdiff_t k_nearest(const fl_query *q, const fl_screen *screen, const fl_grid *grid) {
+    if (!grid || !offer_screened(q, screen, grid)) offer_directly(q, 0, q->m);
+    if (q->k > 1)
+        for (ptrdiff_t i = 0; i < q->n; i++)
+            sort_heap((real *)q->value + i * q->k, q->index + i * q->k, q->k);
+    ptrdiff_t bad = first_not_finite(q->value, q->n * q->k);
+    return bad < 0 ? -1 : bad / q->k;
+}
+
+const fl_search FL_EXPORT(fl_search) = {pairwise, k_nearest};

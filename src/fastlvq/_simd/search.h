@@ -1,0 +1,28 @@
+/* Exact search under the squared Euclidean distance. Arrays are C-ordered, of one precision. */
+#ifndef FASTLVQ_SEARCH_H
+#define FASTLVQ_SEARCH_H
+
+#include "search_screen.h"
+
+typedef struct {
+    const void *rows, *prototypes; /* (n, d) and (m, d) */
+    ptrdiff_t n, m, d, k;
+    ptrdiff_t *index; /* (n, k) */
+    void *value;      /* (n, k); (n, m) for pairwise */
+} fl_query;
+
+/* Both return the first row with a value that is not finite, or -1. */
+typedef struct {
+    ptrdiff_t (*pairwise)(const fl_query *query);
+    /* `grid` may be NULL. The screen changes the speed, never the result. */
+    ptrdiff_t (*k_nearest)(const fl_query *query, const fl_screen *screen, const fl_grid *grid);
+} fl_search;
+
+FL_DECLARE_TABLES(fl_search, fl_search_f32);
+FL_DECLARE_TABLES(fl_search, fl_search_f64);
+
+static inline const fl_search *fl_search_for(int level, int is_double) {
+    return is_double ? FL_TABLE(fl_search_f64, level) : FL_TABLE(fl_search_f32, level);
+}
+
+#endif

@@ -1,0 +1,41 @@
+/* Lane operations that the search and its screen share. */
+#ifndef FASTLVQ_SEARCH_LANES_H
+#define FASTLVQ_SEARCH_LANES_H
+
+#include "vec.h"
+
+INLINE ptrdiff_t lesser(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
+
+/* Bit i is set where a[i] < b[i]. Floats that are not negative compare like their bits. */
+INLINE unsigned lanes_below(ivec a, ivec b) {
+#if VEC_BYTES == 64
+    return PASTE(PASTE(_mm512_cmplt_epi, FL_BITS), _mask)((__m512i)a, (__m512i)b);
+#elif defined(__x86_64__)
+    return (unsigned)X86(movemask)((vec)(a < b));
+#else
+    unsigned bits = 0;
+    UNROLL for (int i = 0; i < LANES; i++) bits |= (unsigned)(a[i] < b[i]) << i;
+    return bits;
+#endif
+}
+
+/* `yes` where a < b, else `no`. */
+INLINE ivec where_below(ivec a, ivec b, ivec yes, ivec no) {
+#if VEC_BYTES == 64
+    return (ivec)X86(mask_mov)((vec)no, lanes_below(a, b), (vec)yes);
+#else
+    return iselect(a < b, yes, no);
+#endif
+}
+
+INLINE ivec least(ivec a, ivec b) {
+#if VEC_BYTES == 64
+    return (ivec)PASTE(_mm512_min_epi, FL_BITS)((__m512i)a, (__m512i)b);
+#elif VEC_BYTES == 32 && FL_BITS == 32
+    return (ivec)_mm256_min_epi32((__m256i)a, (__m256i)b);
+#else
+    return iselect(a < b, a, b);
+#endif
+}
+
+#endif

@@ -1,0 +1,158 @@
+/* The direct formula, sum of (x - w)^2, in the one order of summation that every search uses.
+ *
+ * Up to NARROW features are added one after another, with a different pair of rows in each lane.
+ * More features are spread over the lanes, whose sums are then added as a tree. */
+#ifndef FASTLVQ_SEARCH_MEASURE_H
+#define FASTLVQ_SEARCH_MEASURE_H
+
+#include "search_lanes.h"
+
+#if defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+enum { NARROW = 48, STRIP = 2 * LANES, OTHERS = 4, WIDE_ROWS = VEC_REGISTERS == 32 && LANES > 2 ? 4 : 2 };
+
+/* Spelt out, because a compiler may fuse one loop and not another. */
+INLINE vec add_square(vec sum, vec v) {
+#if defined(__FMA__)
+    return X86(fmadd)(v, v, sum);
+#elif defined(__aarch64__)
+    return PASTE(vfmaq_f, FL_BITS)(sum, v, v);
+#else
+    return sum + v * v;
+#endif
+}
+
+#define LANE_EVERY_OTHER(i, odd) (2 * (i) + (odd))
+
+/* Lane i of the result is the sum of the lanes of sums[i]. */
+INLINE vec fold_each(const vec sums[LANES]) {
+    vec level[LANES];
+    UNROLL for (int i = 0; i < LANES; i++) level[i] = sums[i];
+    UNROLL for (int count = LANES / 2; count > 0; count /= 2)
+        UNROLL for (int i = 0; i < count; i++)
+            level[i] = SHUFFLE(level[2 * i], level[2 * i + 1], LANE_EVERY_OTHER, 0) +
+                       SHUFFLE(level[2 * i], level[2 * i + 1], LANE_EVERY_OTHER, 1);
+    return level[0];
+}
+
+/* Up to STRIP consecutive rows, one to a lane. Spare lanes hold no meaning. */
+typedef struct {
+    const real *rows;
+    ptrdiff_t count;
+    vec columns[NARROW][2];
+} Strip;
+
+INLINE const real *row_or_last(const real *rows, ptrdiff_t i, ptrdiff_t count, ptrdiff_t d) {
+    return rows + lesser(i, count - 1) * d;
+}
+
+INLINE void transpose_strip(Strip *strip, const real *rows, ptrdiff_t count, ptrdiff_t d) {
+    for (int half = 0; half < 2; half++)
+        for (ptrdiff_t f = 0; f < d; f += LANES) {
+            vec square[LANES];
+            UNROLL for (int i = 0; i < LANES; i++)
+                square[i] = load_first(row_or_last(rows, half * LANES + i, count, d) + f,
+                                       lesser(d - f, LANES));
+            transpose_square(square);
+            UNROLL for (int i = 0; i < LANES; i++)
+                if (i < d) strip->columns[f + i][half] = square[i];
+        }
+}
+
+INLINE void load_strip(Strip *strip, const real *rows, ptrdiff_t count, ptrdiff_t d) {
+    strip->rows = rows;
+    strip->count = lesser(count, STRIP);
+    if (d > NARROW) return;
+    if (count >= STRIP)
+        transpose_strip(strip, rows, STRIP, d);
+    else
+        transpose_strip(strip, rows, count, d);
+}
+
+INLINE void add_wide_step(vec sums[OTHERS][WIDE_ROWS], const real *const rows[WIDE_ROWS],
+                          const real *const others[], int n_others, ptrdiff_t f, ptrdiff_t width) {
+    vec row[WIDE_ROWS];
+    UNROLL for (int i = 0; i < WIDE_ROWS; i++)
+        row[i] = width == LANES ? load(rows[i] + f) : load_first(rows[i] + f, width);
+    UNROLL for (int o = 0; o < n_others; o++) {
+        vec other = width == LANES ? load(others[o] + f) : load_first(others[o] + f, width);
+        UNROLL for (int i = 0; i < WIDE_ROWS; i++)
+            sums[o][i] = add_square(sums[o][i], row[i] - other);
+    }
+}
+
+INLINE void measure_wide_strip(const Strip *strip, const real *const others[], int n_others,
+                               ptrdiff_t d, vec out[][2]) {
+    for (int half = 0; half < 2; half++) {
+        vec lane_sums[OTHERS][LANES];
+        for (int lane = 0; lane < LANES; lane += WIDE_ROWS) {
+            vec sums[OTHERS][WIDE_ROWS] = {0};
+            if (half * LANES + lane < strip->count) {
+                const real *rows[WIDE_ROWS];
+                UNROLL for (int i = 0; i < WIDE_ROWS; i++)
+                    rows[i] = row_or_last(strip->rows, half * LANES + lane + i, strip->count, d);
+                ptrdiff_t f = 0;
+                for (; f + LANES <= d; f += LANES)
+                    add_wide_step(sums, rows, others, n_others, f, LANES);
+                if (f < d) add_wide_step(sums, rows, others, n_others, f, d % LANES);
+            }
+            UNROLL for (int o = 0; o < n_others; o++)
+                UNROLL for (int i = 0; i < WIDE_ROWS; i++) lane_sums[o][lane + i] = sums[o][i];
+        }
+        for (int o = 0; o < n_others; o++)
+            out[o][half] = half * LANES < strip->count ? fold_each(lane_sums[o]) : splat(0);
+    }
+}
+
+/* The distances from each of `n_others` rows (a constant, up to OTHERS) to the strip's rows. */
+INLINE void measure_strip(const Strip *strip, const real *const others[], int n_others,
+                          ptrdiff_t d, vec out[][2]) {
+    if (d > NARROW) {
+        vec wide[OTHERS][2]; /* Indexed at run time, which would keep `out` out of registers. */
+        measure_wide_strip(strip, others, n_others, d, wide);
+        UNROLL for (int o = 0; o < n_others; o++) out[o][0] = wide[o][0], out[o][1] = wide[o][1];
+        return;
+    }
+    UNROLL for (int o = 0; o < n_others; o++) out[o][0] = out[o][1] = splat(0);
+    for (ptrdiff_t f = 0; f < d; f++)
+        UNROLL for (int o = 0; o < n_others; o++)
+            UNROLL for (int half = 0; half < 2; half++)
+                out[o][half] =
+                    add_square(out[o][half], strip->columns[f][half] - splat(others[o][f]));
+}
+
+/* Lane i is the distance from a[i] to b[i], for i below `count`. Every pointer must be valid. */
+INLINE vec measure_pairs(const real *const a[LANES], const real *const b[LANES], ptrdiff_t count,
+                         ptrdiff_t d) {
+    vec square[LANES];
+    if (d <= NARROW) {
+        vec sum = splat(0);
+        for (ptrdiff_t f = 0; f < d; f += LANES) {
+            ptrdiff_t width = lesser(d - f, LANES);
+            UNROLL for (int i = 0; i < LANES; i++)
+                square[i] = load_first(a[i] + f, width) - load_first(b[i] + f, width);
+            transpose_square(square);
+            UNROLL for (int i = 0; i < LANES; i++) sum = add_square(sum, square[i]);
+        }
+        return sum;
+    }
+    for (int lane = 0; lane < LANES; lane += WIDE_ROWS) {
+        vec sums[WIDE_ROWS] = {0};
+        if (lane < count) {
+            ptrdiff_t f = 0;
+            for (; f + LANES <= d; f += LANES)
+                UNROLL for (int i = 0; i < WIDE_ROWS; i++)
+                    sums[i] = add_square(sums[i], load(a[lane + i] + f) - load(b[lane + i] + f));
+            if (f < d)
+                UNROLL for (int i = 0; i < WIDE_ROWS; i++)
+                    sums[i] = add_square(sums[i], load_first(a[lane + i] + f, d - f) -
+                                                      load_first(b[lane + i] + f, d - f));
+        }
+        UNROLL for (int i = 0; i < WIDE_ROWS; i++) square[lane + i] = sums[i];
+    }
+    return fold_each(square);
+}
+
+#endif
