@@ -9,6 +9,7 @@ endif
 
 # Each source is compiled once per instruction set and precision, and exports one function table.
 simd_sources = [
+  'peak.c',
   'search.c',
 ]
 

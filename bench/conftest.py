@@ -1,0 +1,77 @@
+"""``pytest bench/`` is the regression check; ``pytest bench/ -m peers`` is the comparison."""
+
+import pytest
+import table as tables
+from timing import best_times
+
+ROWS = pytest.StashKey[list]()
+
+
+def pytest_addoption(parser):
+    group = parser.getgroup("fastlvq")
+    group.addoption(
+        "--record-baseline",
+        action="store_true",
+        help="Record this machine's speed; later runs are checked against it, and more strictly.",
+    )
+    group.addoption(
+        "--update-docs", action="store_true", help="Write the results into the pages under docs/."
+    )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    config.addinivalue_line("markers", "peers: a comparison with other packages, or on real data")
+    config.option.benchmark_quiet = (
+        True  # Our table replaces its own; --benchmark-verbose has both.
+    )
+    config.stash[ROWS] = []
+
+
+def pytest_collection_modifyitems(config, items):
+    """Comparisons run only when asked for: by marker, or by naming their file."""
+    if config.option.markexpr or any(".py" in argument for argument in config.args):
+        return
+    config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("peers")])
+    items[:] = [item for item in items if not item.get_closest_marker("peers")]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if not (rows := config.stash[ROWS]):
+        return
+    terminalreporter.section("results")
+    for line in tables.terminal_lines(rows):
+        terminalreporter.write_line(line)
+    if config.option.update_docs:
+        tables.update_docs(rows)
+
+
+@pytest.fixture(scope="session")
+def rows(pytestconfig):
+    """The table so far."""
+    return pytestconfig.stash[ROWS]
+
+
+@pytest.fixture(scope="session")
+def report(rows):
+    """``report(group, case, ours, others="", result="", target="", met=True)`` adds a text row."""
+    return lambda *cells, **named_cells: rows.append(tables.Row(*cells, **named_cells))
+
+
+@pytest.fixture
+def compare(benchmark, rows):
+    """Time ``ours()`` in turns with ``peers``, a mapping from names to calls, and add a row.
+
+    The row gives the speed-up over the fastest peer, which is also returned. BLAS and OpenMP are
+    held to ``threads``; pass ``n_jobs`` yourself. ``repeat`` times short calls in a loop. A missed
+    target shows in the table but fails nothing, since it depends on the machine. Once per test.
+    """
+
+    def compare(group, case, ours, peers, *, target=None, rounds=5, threads=1, repeat=1):
+        seconds, peer_seconds = best_times(
+            ours, peers, rounds=rounds, threads=threads, repeat=repeat, benchmark=benchmark
+        )
+        rows.append(tables.speed_row(group, case, seconds, peer_seconds, target))
+        return rows[-1].ratio
+
+    return compare
