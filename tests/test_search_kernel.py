@@ -18,9 +18,9 @@ def table_of(X, prototypes):
     return table
 
 
-def search(X, prototypes, k, screened):
+def search(X, prototypes, k, bits):
     index, value = np.full((len(X), k), -7), np.empty((len(X), k), X.dtype)
-    grid = _round_to_grid(prototypes) if screened else None
+    grid = _round_to_grid(prototypes, bits) if bits else None
     return kernels.Prototypes(prototypes).k_nearest(X, k, index, value, grid), index, value
 
 
@@ -28,9 +28,9 @@ def assert_every_path_sorts_the_table(X, prototypes):
     table = table_of(X, prototypes)
     order = np.argsort(table, axis=1, kind="stable")
     for k in {1, min(2, len(prototypes)), min(9, len(prototypes))}:
-        for screened in (False, True):
+        for bits in (None, *kernels.SCREEN_BITS):
             for rows in (slice(None), slice(1), slice(-5, None)):
-                bad_row, index, value = search(X[rows], prototypes, k, screened)
+                bad_row, index, value = search(X[rows], prototypes, k, bits)
                 assert bad_row == -1
                 assert_array_equal(index, order[rows, :k])
                 assert_array_equal(value, np.take_along_axis(table[rows], index, axis=1))
@@ -76,14 +76,14 @@ def test_hard_data_stays_exact(dtype, d):
 
 
 @both_precisions
-@pytest.mark.parametrize("screened", [False, True])
+@pytest.mark.parametrize("bits", [None, *kernels.SCREEN_BITS])
 @pytest.mark.parametrize("cell", [np.nan, -np.nan, np.inf, -np.inf, "overflow"])
 @pytest.mark.parametrize(("d", "k"), [(3, 1), (20, 4), (70, 1)])
-def test_reports_the_first_bad_row(dtype, screened, cell, d, k):
+def test_reports_the_first_bad_row(dtype, bits, cell, d, k):
     rng = np.random.default_rng(0)
     X, prototypes = rng.normal(size=(200, d)).astype(dtype), rng.normal(size=(301, d)).astype(dtype)
     X[[77, 150], -1] = np.finfo(dtype).max ** 0.6 if cell == "overflow" else cell
-    bad_row, index, _ = search(X, prototypes, k, screened)
+    bad_row, index, _ = search(X, prototypes, k, bits)
     assert bad_row == 77
     assert index.min() >= 0
     assert index.max() < len(prototypes)
@@ -114,3 +114,27 @@ def test_rounds_the_prototypes_only_once_that_pays_and_survives_pickling():
     assert prepared._grid.usable
     pickle.loads(pickle.dumps(prepared)).nearest(X, index, value)
     assert_array_equal(index, table_of(X, prototypes).argmin(axis=1))
+
+
+@pytest.mark.parametrize(("bits", "most"), [(16, 1.1), (8, 5)])
+def test_the_screen_rules_out_nearly_all(bits, most):
+    if bits not in kernels.SCREEN_BITS:
+        pytest.skip(f"This instruction set has no screen of {bits} bits.")
+    rng = np.random.default_rng(0)
+    X, prototypes = 1e4 + rng.normal(size=(500, 64)), 1e4 + rng.normal(size=(256, 64))
+    grid = _round_to_grid(prototypes, bits)
+    kernels.Prototypes(prototypes).k_nearest(X, 1, np.empty(500, np.intp), np.empty(500), grid)
+    assert grid.rows == 500
+    assert 1 <= grid.rechecks / grid.rows < most
+
+
+@pytest.mark.skipif(8 not in kernels.SCREEN_BITS, reason="This instruction set has one screen.")
+@pytest.mark.parametrize(("outlier", "bits"), [(0, 8), (300, 16)])
+def test_gives_up_bytes_where_they_are_too_coarse(outlier, bits):
+    rng = np.random.default_rng(0)
+    X, prototypes = rng.normal(size=(500, 64)), rng.normal(size=(1000, 64))
+    prototypes[7, 7] = outlier
+    prepared = EuclideanSearch(prototypes)
+    for _ in range(2):
+        prepared.nearest(X, np.empty(500, np.intp), np.empty(500))
+    assert prepared._grid.bits == bits

@@ -1,12 +1,16 @@
 from fastlvq._checks import Array
 
 TILE_ROWS: int
+SCREEN_BITS: tuple[int, ...]
 SCREEN_MAX_K: int
 SCREEN_MAX_FEATURES: int
 
 class Grid:
     usable: bool
-    def __init__(self, prototypes: Array, centre: Array, radius: float) -> None: ...
+    bits: int
+    rows: float
+    rechecks: float
+    def __init__(self, prototypes: Array, centre: Array, spread: float, bits: int) -> None: ...
 
 class Prototypes:
     def __init__(self, prototypes: Array) -> None: ...

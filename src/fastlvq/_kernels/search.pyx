@@ -20,6 +20,7 @@ cdef extern from "search.h" nogil:
         FL_SCREEN_PADDING
 
     ctypedef struct fl_grid:
+        const fl_screen *screen
         ptrdiff_t m, d
         int is_double
         const void *centre
@@ -27,7 +28,7 @@ cdef extern from "search.h" nogil:
         int32_t *norms
 
     ctypedef struct fl_screen:
-        ptrdiff_t tile_rows
+        ptrdiff_t tile_rows, per_word
         int (*pack)(fl_grid *, const void *, double) noexcept nogil
 
     ctypedef struct fl_query:
@@ -39,16 +40,16 @@ cdef extern from "search.h" nogil:
 
     ctypedef struct fl_search:
         ptrdiff_t (*pairwise)(const fl_query *) noexcept nogil
-        ptrdiff_t (*k_nearest)(const fl_query *, const fl_screen *, const fl_grid *) noexcept nogil
+        ptrdiff_t (*k_nearest)(const fl_query *, const fl_grid *, double *) noexcept nogil
 
-    const fl_screen *fl_screen_for(int level)
+    const fl_screen *fl_screen_for(int level, int bits)
     const fl_search *fl_search_for(int level, int is_double)
 
 
 cdef int level = LEVEL
-cdef const fl_screen *screen = fl_screen_for(level)
 
-TILE_ROWS = screen.tile_rows
+TILE_ROWS = fl_screen_for(level, 16).tile_rows
+SCREEN_BITS = tuple([bits for bits in (16, 8) if fl_screen_for(level, bits) != NULL])
 SCREEN_MAX_K = FL_SCREEN_MAX_K
 SCREEN_MAX_FEATURES = FL_SCREEN_MAX_FEATURES
 
@@ -64,27 +65,37 @@ cdef void *address(array, bint writable=False) except? NULL:
 
 
 cdef class Grid:
-    """Prototypes rounded for the screen. `radius` bounds their distance from `centre`."""
+    """Prototypes rounded for the screen, to one of SCREEN_BITS.
+
+    `spread` is the rough size of a centred coordinate. `rows` and `rechecks` count the rows
+    screened so far, and the distances that they left to be measured.
+    """
 
     cdef fl_grid grid
     cdef object centre
     cdef char *memory
     cdef readonly bint usable
+    cdef readonly int bits
+    cdef readonly double rows, rechecks
 
-    def __cinit__(self, prototypes, centre, double radius):
+    def __cinit__(self, prototypes, centre, double spread, int bits):
+        cdef const fl_screen *screen = fl_screen_for(level, bits)
+        self.grid.screen = screen
+        self.bits = bits
         self.centre = centre
         self.grid.m, self.grid.d = prototypes.shape
         self.grid.is_double = prototypes.itemsize == 8
         self.grid.centre = address(centre)
         cdef const void *data = address(prototypes)
-        cdef ptrdiff_t rows = self.grid.m + FL_SCREEN_PADDING, pairs = (self.grid.d + 1) // 2
-        self.memory = <char *>malloc(rows * (pairs + 1) * sizeof(int32_t) + 64)
+        cdef ptrdiff_t rows = self.grid.m + FL_SCREEN_PADDING
+        cdef ptrdiff_t words = (self.grid.d + screen.per_word - 1) // screen.per_word
+        self.memory = <char *>malloc(rows * (words + 1) * sizeof(int32_t) + 64)
         if self.memory == NULL:
             return
         self.grid.codes = <int32_t *>(self.memory + 64 - <uintptr_t>self.memory % 64)
-        self.grid.norms = self.grid.codes + rows * pairs
+        self.grid.norms = self.grid.codes + rows * words
         with nogil:
-            self.usable = screen.pack(&self.grid, data, radius)
+            self.usable = screen.pack(&self.grid, data, spread)
 
     def __dealloc__(self):
         free(self.memory)
@@ -121,8 +132,12 @@ cdef class Prototypes:
         cdef fl_query query = self.query(X, value)
         cdef const fl_grid *rounded = &grid.grid if grid is not None and grid.usable else NULL
         cdef ptrdiff_t bad_row
+        cdef double rechecks = 0
         query.k = k
         query.index = <ptrdiff_t *>address(index, True)
         with nogil:
-            bad_row = self.search.k_nearest(&query, screen, rounded)
+            bad_row = self.search.k_nearest(&query, rounded, &rechecks)
+        if rounded != NULL:
+            grid.rows += query.n
+            grid.rechecks += rechecks
         return bad_row

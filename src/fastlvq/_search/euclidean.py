@@ -1,6 +1,5 @@
 """Exact search under the squared Euclidean distance: when to screen, and on which grid."""
 
-import math
 import threading
 
 import numpy as np
@@ -51,12 +50,31 @@ class EuclideanSearch:
     def _grid_for(self, n_rows: int, k: int) -> kernels.Grid | None:
         if k > self._largest_screened_k or 2 * n_rows < kernels.TILE_ROWS:
             return None
-        if self._grid is None:
-            with self._grid_lock:
-                self._rows_before_grid -= n_rows
-                if self._grid is None and self._rows_before_grid <= 0:
-                    self._grid = _round_to_grid(self.prototypes)
+        grid = self._grid
+        if grid is None:
+            self._rows_before_grid -= n_rows
+            if self._rows_before_grid <= 0:
+                self._replace_grid(grid, _first_bits(*self.prototypes.shape))
+        elif grid.bits == 8 and not _bytes_pay(grid, self.prototypes):
+            self._replace_grid(grid, 16)
         return self._grid
+
+    def _replace_grid(self, old: kernels.Grid | None, bits: int) -> None:
+        with self._grid_lock:
+            if self._grid is old:
+                self._grid = _round_to_grid(self.prototypes, bits)
+
+
+def _first_bits(n_prototypes: int, n_features: int) -> int:
+    worth_trying = n_prototypes >= 2 * n_features and n_prototypes * n_features >= 2**14
+    return min(kernels.SCREEN_BITS) if worth_trying else 16
+
+
+def _bytes_pay(grid: kernels.Grid, prototypes: Array) -> bool:
+    """Whether 8 bits have so far saved more cycles than their extra candidates have cost."""
+    recheck_cycles = 30 + prototypes[0].nbytes / 24
+    saved_cycles = grid.rows * prototypes.size / 64
+    return grid.usable and (grid.rechecks - grid.rows) * recheck_cycles <= saved_cycles
 
 
 def _largest_screened_k(n_prototypes: int, n_features: int, itemsize: int) -> int:
@@ -67,9 +85,7 @@ def _largest_screened_k(n_prototypes: int, n_features: int, itemsize: int) -> in
     return min(max(1, n_prototypes // 24), kernels.SCREEN_MAX_K)
 
 
-def _round_to_grid(prototypes: Array) -> kernels.Grid:
+def _round_to_grid(prototypes: Array, bits: int) -> kernels.Grid:
     sample = prototypes[:: 1 + len(prototypes) // _CENTRE_SAMPLE]
-    centre = sample.mean(axis=0, dtype=np.float64, keepdims=True).astype(prototypes.dtype)
-    squared = np.empty((len(prototypes), 1), prototypes.dtype)
-    overflowed = kernels.Prototypes(centre).pairwise(prototypes, squared) >= 0
-    return kernels.Grid(prototypes, centre, math.inf if overflowed else math.sqrt(squared.max()))
+    centre = sample.mean(axis=0, dtype=np.float64).astype(prototypes.dtype)
+    return kernels.Grid(prototypes, centre, float(np.abs(sample - centre).max()), bits)

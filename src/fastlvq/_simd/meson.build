@@ -28,13 +28,16 @@ endforeach
 # The screen works in integers, so it has no precision, and gains from one more instruction set.
 screen_levels = simd_levels
 if 'avx512' in simd_levels
-  screen_levels += {'vnni': simd_levels['avx512'] + ['-mavx512vnni']}
+  vnni = simd_levels['avx512'] + ['-mavx512vnni']
+  screen_levels += {'vnni': vnni, 'vnni8': vnni}
 endif
 foreach level, flags : screen_levels
+  screen_bits = level == 'vnni8' ? '8' : '16'
   simd_libraries += static_library(
     'screen_' + level,
     'search_screen.c',
-    c_args: flags + ['-DFL_LEVEL=' + level, '-DFL_BITS=32', '-ffp-contract=fast'],
+    c_args: flags
+    + ['-DFL_LEVEL=' + level, '-DFL_BITS=32', '-DSCREEN_BITS=' + screen_bits, '-ffp-contract=fast'],
     gnu_symbol_visibility: 'hidden',
   )
 endforeach

@@ -26,7 +26,7 @@ static void fill_table(const real *a, ptrdiff_t n_a, const real *b, ptrdiff_t n_
         load_strip(&strip, b + j * d, n_b - j, d);
         for (ptrdiff_t i = 0, count; i < n_a; i += count) {
             const real *others[OTHERS];
-            vec values[OTHERS][2];
+            vec values[OTHERS][2] = {0};
             UNROLL for (int o = 0; o < OTHERS; o++) others[o] = row_or_last(a, i + o, n_a, d);
             count = lesser(n_a - i, OTHERS);
             if (count == 1)
@@ -40,7 +40,8 @@ static void fill_table(const real *a, ptrdiff_t n_a, const real *b, ptrdiff_t n_
                 store(whole ? to : spread, values[o][0]);
                 store((whole ? to : spread) + LANES, values[o][1]);
                 if (!whole)
-                    for (ptrdiff_t lane = 0; lane < strip.count; lane++) to[lane * j_step] = spread[lane];
+                    for (ptrdiff_t lane = 0; lane < strip.count; lane++)
+                        to[lane * j_step] = spread[lane];
             }
         }
     }
@@ -111,7 +112,8 @@ INLINE void offer_by_lanes(const fl_query *q, ptrdiff_t first, ptrdiff_t end, pt
             UNROLL for (int o = 0; o < OTHERS; o++)
                 UNROLL for (int half = 0; half < 2; half++) {
                     ivec value = (ivec)values[o][half];
-                    winner[half] = where_below(value, best[half], isplat((lane_int)(j + o)), winner[half]);
+                    winner[half] =
+                        where_below(value, best[half], isplat((lane_int)(j + o)), winner[half]);
                     best[half] = least(value, best[half]);
                 }
         }
@@ -123,9 +125,11 @@ INLINE void offer_by_lanes(const fl_query *q, ptrdiff_t first, ptrdiff_t end, pt
             memcpy(winners + half * LANES, &winner[half], sizeof(ivec));
         }
         if (first == 0)
-            for (ptrdiff_t r = 0; r < strip.count; r++) value[r] = best_values[r], index[r] = winners[r];
+            for (ptrdiff_t r = 0; r < strip.count; r++)
+                value[r] = best_values[r], index[r] = winners[r];
         else
-            for (ptrdiff_t r = 0; r < strip.count; r++) offer(value + r, index + r, 1, best_values[r], winners[r]);
+            for (ptrdiff_t r = 0; r < strip.count; r++)
+                offer(value + r, index + r, 1, best_values[r], winners[r]);
     }
 }
 
@@ -169,46 +173,68 @@ static void offer_candidates(const fl_query *q, ptrdiff_t first, const fl_candid
     }
 }
 
+/* How many distances of a direct search cost as much as one candidate. */
+INLINE ptrdiff_t candidate_cost(ptrdiff_t d) { return d <= NARROW ? 14 : 6; }
+
+/* Searches for as many rows as there are tiles. Returns the distances measured, with those of a
+ * direct search counted at their lower cost. */
+static double offer_batch(const fl_query *batch, const fl_grid *grid, char *tiles,
+                          ptrdiff_t tile_bytes, double *step) {
+    const fl_screen *screen = grid->screen;
+    const ptrdiff_t height = screen->tile_rows, row_bytes = batch->d * (ptrdiff_t)sizeof(real);
+    double rechecks = 0;
+    for (ptrdiff_t first = 0; first < batch->m; first += FL_SCREEN_BLOCK) {
+        const ptrdiff_t end = lesser(first + FL_SCREEN_BLOCK, batch->m);
+        for (ptrdiff_t t = 0; t * height < batch->n; t++) {
+            const fl_query part = some_rows(batch, t * height, height);
+            fl_tile *tile = (fl_tile *)(tiles + t * tile_bytes);
+            if (first == 0) screen->load(grid, tile, part.rows, part.n, part.k, step);
+
+            fl_candidate found[MAX_CANDIDATES];
+            ptrdiff_t break_even = part.n * (part.k + (end - first) / candidate_cost(part.d));
+            ptrdiff_t n_found = screen->sift(grid, tile, first, part.value, found,
+                                             lesser(break_even, MAX_CANDIDATES),
+                                             (const char *)part.rows + part.n * row_bytes,
+                                             first == 0 ? height * row_bytes : 0);
+            if (n_found < 0)
+                offer_directly(&part, first, end);
+            else
+                offer_candidates(&part, first, found, n_found);
+            rechecks += (double)(n_found < 0 ? break_even : n_found);
+        }
+    }
+    return rechecks;
+}
+
 /* Returns 0, having done nothing, if there is no memory for the tiles. */
-static int offer_screened(const fl_query *q, const fl_screen *screen, const fl_grid *grid) {
-    const ptrdiff_t height = screen->tile_rows, row_bytes = q->d * (ptrdiff_t)sizeof(real);
-    const ptrdiff_t tile_bytes = (ptrdiff_t)screen->tile_bytes(q->d, q->k);
+static int offer_screened(const fl_query *q, const fl_grid *grid, double *rechecks) {
+    const ptrdiff_t tile_bytes = (ptrdiff_t)grid->screen->tile_bytes(q->d, q->k);
     /* Several tiles share each block of prototypes while it is in the cache. */
-    const ptrdiff_t n_tiles = q->m <= FL_SCREEN_BLOCK ? 1 : lesser(1 + (1 << 18) / tile_bytes, MAX_TILES);
+    const ptrdiff_t n_tiles =
+        q->m <= FL_SCREEN_BLOCK ? 1 : lesser(1 + (1 << 18) / tile_bytes, MAX_TILES);
+    const ptrdiff_t height = n_tiles * grid->screen->tile_rows;
     char *memory = malloc((size_t)(n_tiles * tile_bytes) + 64);
     if (!memory) return 0;
     char *tiles = memory + -(uintptr_t)memory % 64;
-    int shift = 0;
 
-    for (ptrdiff_t i = 0; i < q->n; i += n_tiles * height) {
-        const fl_query batch = some_rows(q, i, n_tiles * height);
-        for (ptrdiff_t first = 0; first < q->m; first += FL_SCREEN_BLOCK) {
-            const ptrdiff_t end = lesser(first + FL_SCREEN_BLOCK, q->m);
-            for (ptrdiff_t t = 0; t * height < batch.n; t++) {
-                const fl_query part = some_rows(&batch, t * height, height);
-                fl_tile *tile = (fl_tile *)(tiles + t * tile_bytes);
-                if (first == 0) screen->load(grid, tile, part.rows, part.n, q->k, &shift);
-
-                /* A candidate costs several times its share of a direct search, so when many
-                 * prototypes nearly tie, the block is measured whole. */
-                fl_candidate found[MAX_CANDIDATES];
-                ptrdiff_t capacity = lesser(part.n * (q->k + (end - first) / 12), MAX_CANDIDATES);
-                ptrdiff_t n_found = screen->sift(grid, tile, first, found, capacity,
-                                                 (const char *)part.rows + part.n * row_bytes,
-                                                 first == 0 ? height * row_bytes : 0);
-                if (n_found < 0)
-                    offer_directly(&part, first, end);
-                else
-                    offer_candidates(&part, first, found, n_found);
-            }
-        }
+    double step = 1;
+    for (ptrdiff_t i = 0, pause = 0; i < q->n;) {
+        const fl_query batch = some_rows(q, i, height);
+        double measured = offer_batch(&batch, grid, tiles, tile_bytes, &step);
+        /* While most prototypes nearly tie, the screen rests for longer and longer. */
+        int useless = measured > 0.7 * (double)(batch.n * (q->k + q->m / candidate_cost(q->d)));
+        pause = useless ? lesser(2 * pause + height, 16 * height) : 0;
+        const fl_query rest = some_rows(q, i + batch.n, pause);
+        if (rest.n > 0) offer_directly(&rest, 0, q->m);
+        *rechecks += measured * (double)(batch.n + rest.n) / (double)batch.n;
+        i += batch.n + rest.n;
     }
     free(memory);
     return 1;
 }
 
-static ptrdiff_t k_nearest(const fl_query *q, const fl_screen *screen, const fl_grid *grid) {
-    if (!grid || !offer_screened(q, screen, grid)) offer_directly(q, 0, q->m);
+static ptrdiff_t k_nearest(const fl_query *q, const fl_grid *grid, double *rechecks) {
+    if (!grid || !offer_screened(q, grid, rechecks)) offer_directly(q, 0, q->m);
     if (q->k > 1)
         for (ptrdiff_t i = 0; i < q->n; i++)
             sort_heap((real *)q->value + i * q->k, q->index + i * q->k, q->k);

@@ -14,8 +14,9 @@ typedef struct {
 /* Both return the first row with a value that is not finite, or -1. */
 typedef struct {
     ptrdiff_t (*pairwise)(const fl_query *query);
-    /* `grid` may be NULL. The screen changes the speed, never the result. */
-    ptrdiff_t (*k_nearest)(const fl_query *query, const fl_screen *screen, const fl_grid *grid);
+    /* `grid` may be NULL. The screen changes the speed, never the result. It adds to `rechecks`
+     * the number of distances that it left to be measured. */
+    ptrdiff_t (*k_nearest)(const fl_query *query, const fl_grid *grid, double *rechecks);
 } fl_search;
 
 FL_DECLARE_TABLES(fl_search, fl_search_f32);

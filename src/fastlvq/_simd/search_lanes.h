@@ -4,6 +4,14 @@
 
 #include "vec.h"
 
+/* Hides where a vector came from. Otherwise gcc carries a second copy of each accumulator through
+ * its loop, for the casts that follow it, and runs out of registers. */
+#if defined(__x86_64__)
+#define PIN(vector) __asm__("" : "+v"(vector))
+#else
+#define PIN(vector) (void)0
+#endif
+
 INLINE ptrdiff_t lesser(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
 
 /* Bit i is set where a[i] < b[i]. Floats that are not negative compare like their bits. */

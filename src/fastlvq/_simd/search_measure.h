@@ -11,7 +11,10 @@
 #include <arm_neon.h>
 #endif
 
-enum { NARROW = 48, STRIP = 2 * LANES, OTHERS = 4, WIDE_ROWS = VEC_REGISTERS == 32 && LANES > 2 ? 4 : 2 };
+enum { NARROW = 48, STRIP = 2 * LANES };
+
+/* The register tile is OTHERS rows by a strip, or by WIDE_ROWS of its rows if they are wide. */
+enum { OTHERS = 4, WIDE_ROWS = VEC_REGISTERS == 32 && LANES > 2 ? 4 : 2 };
 
 /* Spelt out, because a compiler may fuse one loop and not another. */
 INLINE vec add_square(vec sum, vec v) {

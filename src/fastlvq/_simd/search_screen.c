@@ -1,17 +1,15 @@
 /* The screen: exact integer distances between rounded points rule out most prototypes.
  *
- * Lengths are in grid steps. A prototype w is centred, scaled and rounded to integers W. A row x
- * is rounded to 2^s X, on a grid that is coarser by the shift s >= 0. W and X are shorter than
- * 2^15, so the score floor(|W|^2 / 2^(s+1)) - X.W is exact in 32 bits, and the rounded points lie
- * r apart, where
+ * Lengths are in grid steps. A prototype is centred, scaled and rounded to integers W. A row is
+ * rounded to s X, on a grid whose step s is at least 1. W and X are shorter than 2^15, so the score
+ * floor(|W|^2 / 2s) - X.W is exact in 32 bits, and the rounded points lie r apart, where
  *
- *     r^2 = 4^s |X|^2 + 2^(s+1) (score + f),   0 <= f < 1.
+ *     r^2 = s^2 |X|^2 + 2 s (score + f),   0 <= f < 1.
  *
- * Rounding moves a coordinate by at most 0.51 of its step (0.5, and three float roundings of a
- * number below 2^15). By the triangle inequality, r is then within 0.51 sqrt(d) (1 + 2^s) of the
- * true distance. The direct formula's own rounding changes that distance by a factor within
- * 1 +- g, g = (d + 4) 2^-24, and its underflow by at most sqrt(2 d tiny) units of the data, where
- * tiny is the least normal number. Let e be the sum of the two absolute errors.
+ * Rounding measures how far it moves each point, and by the triangle inequality r is within those
+ * two errors of the true distance. The direct formula's own rounding changes that distance by a
+ * factor within 1 +- g, g = (d + 4) 2^-24, and its underflow by at most sqrt(2 d tiny) units of the
+ * data, where tiny is the least normal number. Let e be the sum of the three absolute errors.
  *
  * If k prototypes lie within R of the rounded row, then the k nearest by the direct formula, and
  * all that tie with them, lie within (R + e) (1 + g) / (1 - g) + e <= (R + 2 e) (1 + 3 g).
@@ -20,193 +18,119 @@
 
 #include <float.h>
 
-#include "search_lanes.h"
-
-#if defined(__aarch64__)
-#include <arm_neon.h>
-#endif
+#include "search_round.h"
 
 /* The register tile is VECTORS of rows by COLUMNS prototypes. A GROUP fills a lane's bitmap. */
 enum {
-    VECTORS = VEC_REGISTERS == 32 ? 3 : 2,
+    VECTORS = 3,
     COLUMNS = VEC_BYTES == 64 ? 8 : 4,
     TILE_ROWS = VECTORS * LANES,
     GROUP = 32,
     GROUPS = FL_SCREEN_BLOCK / GROUP,
-    MAX_SHIFT = 12,
+    /* The instruction for bytes wants one factor unsigned, so prototypes are stored with this
+     * added. It adds the same to all the scores of a row. */
+    CODE_OFFSET = SCREEN_BITS == 8 ? 128 : 0,
 };
-
-#define LONGEST 32700.0f
-/* The prototypes leave some room, so that rows like them need no shift. */
-#define PROTOTYPE_LENGTH 26000.0
-
-typedef uint32_t uvec __attribute__((vector_size(VEC_BYTES)));
 
 struct fl_tile {
     ptrdiff_t count, k;
-    int shift; /* above MAX_SHIFT if the rows fit on no grid */
-    float error;
-    vec norms[VECTORS];
-    ivec data[];         /* [k][VECTORS] lowest scores, ascending; then [pairs][VECTORS] codes */
+    double step; /* 0 if the rows fit on no useful grid */
+    Rounded rounded[VECTORS];
+    ivec data[]; /* [k][VECTORS] lowest scores, ascending; then [words][VECTORS] codes */
 };
 
-INLINE ptrdiff_t pair_count(ptrdiff_t d) { return (d + 1) / 2; }
-
 static size_t tile_bytes(ptrdiff_t d, ptrdiff_t k) {
-    return sizeof(fl_tile) + (size_t)(k + pair_count(d)) * VECTORS * sizeof(ivec);
+    return sizeof(fl_tile) + (size_t)(k + word_count(d)) * VECTORS * sizeof(ivec);
 }
 
-/* Adds the dot product of each lane's two 16-bit numbers in `a` and `b`. */
-INLINE ivec add_products(ivec sum, ivec a, ivec b) {
-#if defined(__AVX512VNNI__)
-    /* With the intrinsic, gcc copies every accumulator in every step. */
-    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
-    return sum;
-#elif VEC_BYTES == 64
-    return sum + (ivec)_mm512_madd_epi16((__m512i)a, (__m512i)b);
-#elif VEC_BYTES == 32
-    return sum + (ivec)_mm256_madd_epi16((__m256i)a, (__m256i)b);
-#elif defined(__x86_64__)
-    return sum + (ivec)_mm_madd_epi16((__m128i)a, (__m128i)b);
-#else
-    return sum + (a >> 16) * (b >> 16) + ((ivec)((uvec)a << 16) >> 16) * ((ivec)((uvec)b << 16) >> 16);
-#endif
+static double storable(const fl_grid *grid, double scale) {
+    return grid->is_double ? scale : (float)scale;
 }
 
-/* `count` (0 to LANES) coordinates from `row + f`, centred and scaled; then zeros. */
-INLINE vec load_scaled(const void *row, const void *centre, ptrdiff_t f, ptrdiff_t count,
-                       double scale, int is_double) {
-    if (!is_double) {
-        const float *x = (const float *)row + f, *c = (const float *)centre + f;
-        vec centred = count == LANES ? load(x) - load(c) : load_first(x, count) - load_first(c, count);
-        return centred * (float)scale;
-    }
-    typedef double half __attribute__((vector_size(VEC_BYTES)));
-    union {
-        half halves[2];
-        double whole __attribute__((vector_size(2 * VEC_BYTES)));
-    } scaled;
-    UNROLL for (int h = 0; h < 2; h++) {
-        ptrdiff_t start = lesser(h * LANES / 2, count), words = lesser(2 * (count - start), LANES);
-        const float *x = (const float *)row + 2 * (f + start);
-        const float *c = (const float *)centre + 2 * (f + start);
-        half centred = count == LANES ? (half)load(x) - (half)load(c)
-                                      : (half)load_first(x, words) - (half)load_first(c, words);
-        scaled.halves[h] = centred * scale;
-    }
-    return __builtin_convertvector(scaled.whole, vec);
-}
+static int pack(fl_grid *grid, const void *prototypes, double spread) {
+    const ptrdiff_t m = grid->m, words = word_count(grid->d);
+    Source source = {prototypes, grid->centre, m, grid->d, grid->is_double,
+                     storable(grid, 1e4 / spread)};
+    float extent = 0;
+    for (ptrdiff_t j = 0; j < m; j += LANES)
+        extent = fmaxf(extent, round_rows(&source, j, (ivec *)grid->codes, 1).extent);
+    source.scale = grid->scale = storable(grid, source.scale * 0.98 * MAX_EXTENT / extent);
+    double tiny = grid->is_double ? DBL_MIN : FLT_MIN;
+    double underflow = sqrt(2.0 * (double)grid->d * tiny) * grid->scale;
+    if (!(grid->scale > 0 && underflow < MAX_EXTENT / 100)) return 0;
 
-/* Rounds `width` (up to 2 LANES) features of LANES rows to pairs of integers, a row to a lane. */
-INLINE void round_square(const fl_grid *grid, const char *const rows[LANES], ptrdiff_t f,
-                         ptrdiff_t width, double scale, int is_double, vec *peak,
-                         vec square[LANES]) {
-    const vec to_integer = splat(0x1.8p23f); /* leaves the nearest integer in the low bits */
-    ptrdiff_t pairs = pair_count(width);
-    UNROLL for (int i = 0; i < LANES; i++) {
-        vec low = load_scaled(rows[i], grid->centre, f, pairs, scale, is_double);
-        vec high = load_scaled(rows[i], grid->centre, f + pairs, width - pairs, scale, is_double);
-        *peak = vmax(vmax(vabs(low), vabs(high)), *peak);
-        square[i] = (vec)(((uvec)(low + to_integer) & 0xffff) | (uvec)(high + to_integer) << 16);
-    }
-    transpose_square(square);
-}
-
-INLINE vec round_rows_of(const fl_grid *grid, const char *first, ptrdiff_t count, double scale,
-                         int is_double, ivec *codes, ptrdiff_t stride) {
-    const ptrdiff_t d = grid->d;
-    const char *rows[LANES];
-    for (int i = 0; i < LANES; i++) rows[i] = first + lesser(i, count - 1) * d * (4 << is_double);
-    vec peak = splat(0), norms = splat(0);
-    for (ptrdiff_t f = 0; f < d; f += 2 * LANES) {
-        vec square[LANES];
-        if (d - f >= 2 * LANES)
-            round_square(grid, rows, f, 2 * LANES, scale, is_double, &peak, square);
-        else
-            round_square(grid, rows, f, d - f, scale, is_double, &peak, square);
-        UNROLL for (int i = 0; i < LANES; i++) {
-            if (f + 2 * i >= d) break;
-            ivec code = codes[(f / 2 + i) * stride] = (ivec)square[i];
-            norms += __builtin_convertvector(add_products(isplat(0), code, code), vec);
+    vec errors = splat(0);
+    for (ptrdiff_t j = 0; j < m; j += LANES) {
+        ivec *panel = (ivec *)(grid->codes + j * words), norms = isplat(0);
+        Rounded rounded = round_rows(&source, j, panel, 1);
+        if (rounded.extent > MAX_EXTENT) return 0;
+        errors = vmax(errors, rounded.errors);
+        for (ptrdiff_t w = 0; w < words; w++) {
+            ivec word = panel[w];
+            panel[w] ^= (int32_t)(CODE_OFFSET * 0x01010101u);
+            norms = add_products(norms, word, panel[w]);
         }
-    }
-    return max_lanes(peak) <= LONGEST ? norms : splat(INFINITY);
-}
-
-/* Rounds up to LANES rows, repeating the last, into codes[pair * stride]. Returns their squared
- * lengths to within a factor 1 +- g, or infinity if a coordinate does not fit. A row with NaN
- * gets arbitrary codes, which is harmless: it measures NaN from any candidate. */
-static vec round_rows(const fl_grid *grid, const void *rows, ptrdiff_t first, ptrdiff_t count,
-                      double scale, ivec *codes, ptrdiff_t stride) {
-    first = lesser(first, count - 1);
-    const char *start = (const char *)rows + first * grid->d * (4 << grid->is_double);
-    return grid->is_double ? round_rows_of(grid, start, count - first, scale, 1, codes, stride)
-                           : round_rows_of(grid, start, count - first, scale, 0, codes, stride);
-}
-
-/* The most, in grid steps, that underflow in the direct formula changes a distance. */
-static double underflow_error(const fl_grid *grid) {
-    return sqrt(2.0 * (double)grid->d * (grid->is_double ? DBL_MIN : FLT_MIN)) * grid->scale;
-}
-
-static int pack(fl_grid *grid, const void *prototypes, double radius) {
-    const ptrdiff_t pairs = pair_count(grid->d);
-    grid->scale = PROTOTYPE_LENGTH / radius;
-    if (!(grid->scale > 0 && underflow_error(grid) < PROTOTYPE_LENGTH / 100)) return 0;
-    if (!grid->is_double) grid->scale = (float)grid->scale;
-    for (ptrdiff_t j = 0; j < grid->m; j += LANES) {
-        ivec *panel = (ivec *)(grid->codes + j * pairs), norms = isplat(0);
-        vec rough = round_rows(grid, prototypes, j, grid->m, grid->scale, panel, 1);
-        if (max_lanes(rough) > LONGEST * LONGEST) return 0;
-        for (ptrdiff_t p = 0; p < pairs; p++) norms = add_products(norms, panel[p], panel[p]);
+        norms -= CODE_OFFSET * rounded.sums;
         memcpy(grid->norms + j, &norms, sizeof norms);
     }
+    grid->error = max_lanes(errors) + underflow;
     return 1;
 }
 
 static void load_tile(const fl_grid *grid, fl_tile *tile, const void *rows, ptrdiff_t count,
-                      ptrdiff_t k, int *shift) {
-    float longest = INFINITY;
-    tile->count = count, tile->k = k;
-    for (tile->shift = *shift; tile->shift <= MAX_SHIFT; tile->shift += 1 + tile->shift / 2) {
-        vec norms = splat(0);
-        for (int v = 0; v < VECTORS; v++) {
-            /* The minus sign of the score goes into the row. */
-            tile->norms[v] = round_rows(grid, rows, v * LANES, count, -grid->scale / (1 << tile->shift),
-                                        tile->data + k * VECTORS + v, VECTORS);
-            norms = vmax(norms, tile->norms[v]);
-        }
-        if ((longest = max_lanes(norms)) <= LONGEST * LONGEST) break;
-    }
-    *shift = (int)lesser(tile->shift, MAX_SHIFT);
-    if (tile->shift > MAX_SHIFT) return;
-    for (; *shift > 0 && longest < LONGEST * LONGEST / 8; longest *= 4) --*shift;
-    tile->error = (float)(0.51 * sqrt((double)grid->d) * (1 + (1 << tile->shift)) + underflow_error(grid));
+                      ptrdiff_t k, double *step) {
+    const double headroom = 1.15, coarsest = MAX_EXTENT / 8;
+    ivec *codes = tile->data + k * VECTORS;
+    tile->count = count, tile->k = k, tile->step = 0;
     for (ptrdiff_t i = 0; i < k * VECTORS; i++) tile->data[i] = isplat(INT32_MAX);
+    for (double trial = *step; !tile->step && trial < coarsest;) {
+        /* The minus sign of the score goes into the rows. */
+        const Source source = {rows, grid->centre, count, grid->d, grid->is_double,
+                               storable(grid, -grid->scale / trial)};
+        float extent = 0;
+        for (int v = 0; v < VECTORS; v++) {
+            tile->rounded[v] = round_rows(&source, v * LANES, codes + v, VECTORS);
+            if (tile->rounded[v].extent > extent) extent = tile->rounded[v].extent;
+        }
+        if (extent <= MAX_EXTENT) tile->step = -grid->scale / source.scale;
+        trial *= headroom * extent / MAX_EXTENT;
+        if (tile->step) *step = trial < 1 ? 1 : trial < coarsest ? trial : *step;
+    }
 }
 
-INLINE vec square_root(vec v) {
-#if defined(__x86_64__)
-    return X86(sqrt)(v);
-#else
-    UNROLL for (int i = 0; i < LANES; i++) v[i] = sqrtf(v[i]);
-    return v;
-#endif
-}
-
-/* A score above every candidate's, given a `score` that k prototypes reach. Each step rounds up
+/* A score above every candidate's, given a `score` that k prototypes reach. Each line rounds up
  * by more than float arithmetic can lose. */
-INLINE ivec score_limit(const fl_tile *tile, vec norms, ivec score, ptrdiff_t d) {
-    const float g = (float)(d + 4) * 0x1p-24f, step = (float)(1 << tile->shift);
-    vec rough_score = __builtin_convertvector(score, vec);
-    vec squared = norms * (step * step * (1 + 2 * g)) +
-                  (rough_score + vabs(rough_score) * 0x1p-21f + 2) * (2 * step);
+INLINE ivec score_limit(const fl_grid *grid, const fl_tile *tile, int v, ivec score) {
+    const Rounded *rows = &tile->rounded[v];
+    const float g = sum_error(grid->d), step = (float)tile->step;
+    vec plain = __builtin_convertvector((ivec)((uvec)score - CODE_OFFSET * (uvec)rows->sums), vec);
+    vec squared = rows->norms * (step * step * (1 + 2 * g)) +
+                  (plain + vabs(plain) * 0x1p-21f + 2) * (2 * step);
     vec radius = square_root(vmax(squared, splat(0)));
-    vec growth = 2 * tile->error * (1 + 3 * g) + radius * (3 * g); /* reach - R */
+    vec error = rows->errors * step + (float)grid->error;
+    vec growth = 2 * error * (1 + 3 * g) + radius * (3 * g); /* reach - R */
     vec margin = growth * (2 * radius + growth) * (1.001f / (2 * step)) + 3;
-    ivec fits = (margin < 0x1p28f) & (score < INT32_MAX);
+    ivec fits = (margin < 0x1p28f) & (score < INT32_MAX - (1 << 28));
     return iselect(fits, score + __builtin_convertvector((vec)((ivec)margin & fits), ivec),
                    isplat(INT32_MAX));
+}
+
+/* The same limit from the k-th distance measured so far. It has half the margin, which pays for
+ * the extra work where the errors are large. */
+INLINE ivec measured_limit(const fl_grid *grid, const fl_tile *tile, int v, const void *heaps) {
+    const Rounded *rows = &tile->rounded[v];
+    const float g = sum_error(grid->d), step = (float)tile->step;
+    float worst[LANES];
+    for (int i = 0; i < LANES; i++) {
+        ptrdiff_t top = lesser(v * LANES + i, tile->count - 1) * tile->k;
+        double value = grid->is_double ? ((const double *)heaps)[top] : ((const float *)heaps)[top];
+        worst[i] = (float)(value * grid->scale * grid->scale);
+    }
+    vec reach = (square_root(load(worst)) + rows->errors * step + (float)grid->error) * (1 + 4 * g);
+    vec limit = (reach * reach - rows->norms * (step * step * (1 - 3 * g))) / (2 * step) + 3;
+    ivec fits = vabs(limit) < 0x1p30f;
+    ivec plain = __builtin_convertvector((vec)((ivec)limit & fits), ivec);
+    return iselect(fits, plain + CODE_OFFSET * rows->sums, isplat(INT32_MAX));
 }
 
 /* Sorts `score` into each lane's k lowest. */
@@ -221,14 +145,14 @@ INLINE void keep_lowest(ivec *lowest, ptrdiff_t k, ivec score) {
 
 /* The scores of the tile's rows against COLUMNS prototypes from number j on. */
 INLINE void score_columns(const fl_grid *grid, const fl_tile *tile, ptrdiff_t j,
-                          ivec sums[COLUMNS][VECTORS], uintptr_t *ahead, ptrdiff_t ahead_step) {
-    const ptrdiff_t pairs = pair_count(grid->d);
-    const int32_t *column = grid->codes + (j - j % LANES) * pairs + j % LANES;
+                          const int32_t *biases, ivec sums[COLUMNS][VECTORS], uintptr_t *ahead,
+                          ptrdiff_t ahead_step) {
+    const ptrdiff_t words = word_count(grid->d);
+    const int32_t *column = grid->codes + (j - j % LANES) * words + j % LANES;
     const ivec *rows = tile->data + tile->k * VECTORS;
     UNROLL for (int c = 0; c < COLUMNS; c++)
-        UNROLL for (int v = 0; v < VECTORS; v++)
-            sums[c][v] = isplat(grid->norms[j + c]) >> (tile->shift + 1);
-    ptrdiff_t left = pairs;
+        UNROLL for (int v = 0; v < VECTORS; v++) sums[c][v] = isplat(biases[c]);
+    ptrdiff_t left = words;
     do {
         __builtin_prefetch((const void *)*ahead, 0, 2);
         *ahead += ahead_step;
@@ -237,6 +161,8 @@ INLINE void score_columns(const fl_grid *grid, const fl_tile *tile, ptrdiff_t j,
                 sums[c][v] = add_products(sums[c][v], rows[v], isplat(column[c]));
         rows += VECTORS, column += LANES;
     } while (--left);
+    UNROLL for (int c = 0; c < COLUMNS; c++)
+        UNROLL for (int v = 0; v < VECTORS; v++) PIN(sums[c][v]);
 }
 
 typedef struct {
@@ -244,24 +170,34 @@ typedef struct {
     ivec group_lowest[GROUPS][VECTORS];
 } Block;
 
-/* Scores `width` prototypes. The lowest of each COLUMNS counts towards the k lowest. */
+/* Scores `width` prototypes. Of the k lowest scores it keeps an upper bound, by counting only the
+ * lowest of each group, or of each COLUMNS while too few groups have passed. */
 static void score_block(const fl_grid *grid, fl_tile *tile, ptrdiff_t first, ptrdiff_t width,
                         Block *block, uintptr_t ahead, ptrdiff_t ahead_bytes) {
-    const ptrdiff_t steps = (width + COLUMNS - 1) / COLUMNS * pair_count(grid->d);
+    const ptrdiff_t padded = (width + COLUMNS - 1) / COLUMNS * COLUMNS, k = tile->k;
+    const ptrdiff_t steps = padded / COLUMNS * word_count(grid->d);
     const ptrdiff_t ahead_step = lesser((ahead_bytes + steps - 1) / steps, 64);
+    const int by_columns = first < 2 * GROUP * (k - 1);
+    const double bias_scale = 0.5 / tile->step;
+    int32_t biases[FL_SCREEN_BLOCK];
+    for (ptrdiff_t j = 0; j < padded; j++)
+        biases[j] = (int32_t)(grid->norms[first + j] * bias_scale);
+
     for (ptrdiff_t j = 0; j < width; j += COLUMNS) {
         ivec sums[COLUMNS][VECTORS];
-        score_columns(grid, tile, first + j, sums, &ahead, ahead_step);
+        score_columns(grid, tile, first + j, biases + j, sums, &ahead, ahead_step);
         UNROLL for (int v = 0; v < VECTORS; v++) {
-            ivec lowest = sums[0][v], *group = &block->group_lowest[j / GROUP][v];
+            ivec lowest = sums[0][v], *group = &block->group_lowest[(size_t)j / GROUP][v];
             UNROLL for (int c = 0; c < COLUMNS; c++) {
                 block->scores[j + c][v] = sums[c][v];
                 if (c) lowest = least(lowest, sums[c][v]);
             }
             *group = j % GROUP ? least(*group, lowest) : lowest;
-            keep_lowest(tile->data + v, tile->k, lowest);
+            if (by_columns) keep_lowest(tile->data + v, k, lowest);
         }
     }
+    for (ptrdiff_t g = 0; !by_columns && g * GROUP < width; g++)
+        for (int v = 0; v < VECTORS; v++) keep_lowest(tile->data + v, k, block->group_lowest[g][v]);
 }
 
 /* Bit c of a lane is set where the group's prototype c scores below the limit. */
@@ -274,17 +210,20 @@ INLINE ivec group_bitmap(const Block *block, ptrdiff_t start, ptrdiff_t width, i
     return bits & (int32_t)(UINT32_MAX >> (GROUP - lesser(width - start, GROUP)));
 }
 
-static ptrdiff_t sift(const fl_grid *grid, fl_tile *tile, ptrdiff_t first, fl_candidate *found,
-                      ptrdiff_t capacity, const void *ahead, ptrdiff_t ahead_bytes) {
+static ptrdiff_t sift(const fl_grid *grid, fl_tile *tile, ptrdiff_t first, const void *heaps,
+                      fl_candidate *found, ptrdiff_t capacity, const void *ahead,
+                      ptrdiff_t ahead_bytes) {
     enum { WORD_GROUPS = 64 / LANES < GROUPS ? 64 / LANES : GROUPS };
-    if (tile->shift > MAX_SHIFT) return -1;
+    if (!tile->step) return -1;
     const ptrdiff_t width = lesser(grid->m - first, FL_SCREEN_BLOCK);
     Block block;
     score_block(grid, tile, first, width, &block, (uintptr_t)ahead, ahead_bytes);
 
     ptrdiff_t n_found = 0;
     for (int v = 0; v < VECTORS; v++) {
-        ivec limit = score_limit(tile, tile->norms[v], tile->data[(tile->k - 1) * VECTORS + v], grid->d);
+        ivec limit = score_limit(grid, tile, v, tile->data[(tile->k - 1) * VECTORS + v]);
+        if (SCREEN_BITS == 8 && first > 0)
+            limit = least(limit, measured_limit(grid, tile, v, heaps));
         limit = where_below(lane_numbers(), isplat((int32_t)tile->count - v * LANES), limit,
                             isplat(INT32_MIN));
         /* One word flags the lanes of several groups, which saves mispredicted loop exits. */
@@ -313,4 +252,4 @@ static ptrdiff_t sift(const fl_grid *grid, fl_tile *tile, ptrdiff_t first, fl_ca
     return n_found;
 }
 
-const fl_screen FL_EXPORT(fl_screen) = {TILE_ROWS, tile_bytes, pack, load_tile, sift};
+const fl_screen FL_EXPORT(fl_screen) = {TILE_ROWS, PER_WORD, tile_bytes, pack, load_tile, sift};

@@ -1,4 +1,4 @@
-/* The screen: rules out prototypes in 16-bit integer arithmetic. search_screen.c has the proof. */
+/* The screen: rules out prototypes with small integers. search_screen.c has the proof. */
 #ifndef FASTLVQ_SEARCH_SCREEN_H
 #define FASTLVQ_SEARCH_SCREEN_H
 
@@ -14,13 +14,17 @@ enum {
     FL_SCREEN_PADDING = 32, /* `codes` and `norms` have room for a multiple of this many rows */
 };
 
+typedef struct fl_screen fl_screen;
+
 /* The prototypes, rounded to a grid. */
 typedef struct {
+    const fl_screen *screen;
     ptrdiff_t m, d;
     int is_double;
     const void *centre; /* (d,), in the data's precision */
     double scale;       /* grid steps to a unit of the data */
-    int32_t *codes;     /* (m, ceil(d / 2)) pairs of 16-bit coordinates, 64-byte aligned */
+    double error;       /* in grid steps */
+    int32_t *codes;     /* m ceil(d / per_word) words, 64-byte aligned */
     int32_t *norms;     /* (m,) squared lengths */
 } fl_grid;
 
@@ -31,33 +35,37 @@ typedef struct {
     uint16_t row, prototype; /* counted from the start of the tile and of the block */
 } fl_candidate;
 
-typedef struct {
-    ptrdiff_t tile_rows;
+struct fl_screen {
+    ptrdiff_t tile_rows, per_word;
     size_t (*tile_bytes)(ptrdiff_t d, ptrdiff_t k);
-    /* Sets the scale, codes and norms. `radius` is the farthest that a prototype lies from the
-     * centre. Returns 0 if there is no usable grid. */
-    int (*pack)(fl_grid *grid, const void *prototypes, double radius);
-    /* Starts a tile. `shift` carries the coarseness of its grid from one tile to the next. */
+    /* Sets the scale, error, codes and norms. `spread` is the rough size of a centred coordinate.
+     * Returns 0 if there is no usable grid. */
+    int (*pack)(fl_grid *grid, const void *prototypes, double spread);
+    /* Starts a tile. `step`, at first 1, carries the coarseness of the grid from tile to tile. */
     void (*load)(const fl_grid *grid, fl_tile *tile, const void *rows, ptrdiff_t count,
-                 ptrdiff_t k, int *shift);
+                 ptrdiff_t k, double *step);
     /* Lists the pairs that may be among the k nearest, in the block that starts at `first`; those
      * of one row ascend. Returns their number, or -1 if there are more than `capacity`.
+     * `heaps` holds each row's k distances from the earlier blocks, the largest first.
      * Meanwhile it draws `ahead_bytes` at `ahead` into the cache. */
-    ptrdiff_t (*sift)(const fl_grid *grid, fl_tile *tile, ptrdiff_t first, fl_candidate *found,
-                      ptrdiff_t capacity, const void *ahead, ptrdiff_t ahead_bytes);
-} fl_screen;
+    ptrdiff_t (*sift)(const fl_grid *grid, fl_tile *tile, ptrdiff_t first, const void *heaps,
+                      fl_candidate *found, ptrdiff_t capacity, const void *ahead,
+                      ptrdiff_t ahead_bytes);
+};
 
 FL_DECLARE_TABLES(fl_screen, fl_screen_f32);
 
 #if defined(__x86_64__)
-extern const fl_screen fl_screen_f32_vnni;
+extern const fl_screen fl_screen_f32_vnni, fl_screen_f32_vnni8;
 #endif
 
-static inline const fl_screen *fl_screen_for(int level) {
+/* The screen of 16 or 8 bits, or NULL if this CPU has none. */
+static inline const fl_screen *fl_screen_for(int level, int bits) {
 #if defined(__x86_64__)
-    if (level == FL_AVX512 && fl_supports_vnni()) return &fl_screen_f32_vnni;
+    if (level == FL_AVX512 && fl_supports_vnni())
+        return bits == 8 ? &fl_screen_f32_vnni8 : &fl_screen_f32_vnni;
 #endif
-    return FL_TABLE(fl_screen_f32, level);
+    return bits == 8 ? NULL : FL_TABLE(fl_screen_f32, level);
 }
 
 #endif

@@ -1,0 +1,156 @@
+/* Rows as integers of SCREEN_BITS bits, a few to a 32-bit word and a row to a lane. */
+#ifndef FASTLVQ_SEARCH_ROUND_H
+#define FASTLVQ_SEARCH_ROUND_H
+
+#include "search_lanes.h"
+
+#if defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+enum { PER_WORD = 32 / SCREEN_BITS };
+
+/* The largest extent of a row: its length with 16 bits, so that a dot product fits in a word,
+ * and its largest coordinate with 8. */
+#define MAX_EXTENT (SCREEN_BITS == 16 ? 32700.0f : 127.0f)
+
+typedef uint32_t uvec __attribute__((vector_size(VEC_BYTES)));
+
+INLINE ptrdiff_t word_count(ptrdiff_t d) { return (d + PER_WORD - 1) / PER_WORD; }
+
+/* Adds the dot product of the numbers in each lane's words. The bytes of `b` are unsigned. */
+INLINE ivec add_products(ivec sum, ivec a, ivec b) {
+#if SCREEN_BITS == 8
+    /* With the intrinsics, gcc copies every accumulator in every step. */
+    __asm__("vpdpbusd %1, %2, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#elif defined(__AVX512VNNI__)
+    __asm__("vpdpwssd %1, %2, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#elif VEC_BYTES == 64
+    return (ivec)((uvec)sum + (uvec)_mm512_madd_epi16((__m512i)a, (__m512i)b));
+#elif VEC_BYTES == 32
+    return (ivec)((uvec)sum + (uvec)_mm256_madd_epi16((__m256i)a, (__m256i)b));
+#elif defined(__x86_64__)
+    return (ivec)((uvec)sum + (uvec)_mm_madd_epi16((__m128i)a, (__m128i)b));
+#elif defined(__aarch64__)
+    sum = vmlal_s16(sum, vmovn_s32(a), vmovn_s32(b));
+    return vmlal_s16(sum, vshrn_n_s32(a, 16), vshrn_n_s32(b, 16));
+#else
+    ivec low = ((ivec)((uvec)a << 16) >> 16) * ((ivec)((uvec)b << 16) >> 16);
+    return (ivec)((uvec)sum + (uvec)low + (uvec)((a >> 16) * (b >> 16)));
+#endif
+}
+
+INLINE vec square_root(vec v) {
+#if defined(__x86_64__)
+    return X86(sqrt)(v);
+#else
+    UNROLL for (int i = 0; i < LANES; i++) v[i] = sqrtf(v[i]);
+    return v;
+#endif
+}
+
+/* A bound on the relative rounding error of a sum of d squares, or of its root. */
+INLINE float sum_error(ptrdiff_t d) { return (float)(d + 4) * 0x1p-24f; }
+
+/* Where rows come from, and where the grid lies. */
+typedef struct {
+    const void *rows, *centre;
+    ptrdiff_t count, d;
+    int is_double;
+    double scale; /* a float, unless the rows are doubles */
+} Source;
+
+/* What rounding did to the row in each lane, in grid steps. */
+typedef struct {
+    vec norms;  /* squared length afterwards, within sum_error */
+    vec errors; /* at least the distance that the row moved */
+    ivec sums;  /* of the coordinates; only with 8 bits */
+    float extent;
+} Rounded;
+
+/* `count` (1 to LANES) coordinates from number f on, centred and scaled; then zeros. */
+INLINE vec load_scaled(const Source *source, const void *row, ptrdiff_t f, ptrdiff_t count,
+                       int is_double) {
+    if (!is_double) {
+        const float *x = (const float *)row + f, *c = (const float *)source->centre + f;
+        return (count == LANES ? load(x) - load(c) : load_first(x, count) - load_first(c, count)) *
+               (float)source->scale;
+    }
+    typedef double half __attribute__((vector_size(VEC_BYTES)));
+    union {
+        half halves[2];
+        double whole __attribute__((vector_size(2 * VEC_BYTES)));
+    } scaled;
+    UNROLL for (int h = 0; h < 2; h++) {
+        ptrdiff_t start = lesser(h * LANES / 2, count), words = lesser(2 * (count - start), LANES);
+        const float *x = (const float *)row + 2 * (f + start);
+        const float *c = (const float *)source->centre + 2 * (f + start);
+        half centred = count == LANES ? (half)load(x) - (half)load(c)
+                                      : (half)load_first(x, words) - (half)load_first(c, words);
+        scaled.halves[h] = centred * source->scale;
+    }
+    return __builtin_convertvector(scaled.whole, vec);
+}
+
+typedef struct {
+    vec norms[2], errors[2], peak[2]; /* two of each, to halve the chains of additions */
+    ivec sums;
+} Totals;
+
+INLINE void round_square(const Source *source, const void *const rows[LANES], ptrdiff_t f,
+                         ptrdiff_t width, int is_double, ivec *codes, ptrdiff_t stride,
+                         Totals *totals) {
+    const vec to_integer = splat(0x1.8p23f); /* leaves the nearest integer in the low bits */
+    vec square[LANES];
+    UNROLL for (int i = 0; i < LANES; i++)
+        square[i] = load_scaled(source, rows[i], f, width, is_double);
+    transpose_square(square);
+    UNROLL for (int w = 0; w < LANES / PER_WORD; w++) {
+        if (w * PER_WORD >= width) break;
+        uvec word = {0};
+        UNROLL for (int i = 0; i < PER_WORD; i++) {
+            vec exact = square[w * PER_WORD + i], shifted = exact + to_integer;
+            vec rounded = shifted - to_integer, error = exact - rounded;
+            word |= ((uvec)shifted & ((1u << SCREEN_BITS) - 1)) << i * SCREEN_BITS;
+            totals->norms[i % 2] += rounded * rounded;
+            totals->errors[i % 2] += error * error;
+            if (SCREEN_BITS == 8) totals->peak[i % 2] = vmax(vabs(rounded), totals->peak[i % 2]);
+        }
+        codes[(f / PER_WORD + w) * stride] = (ivec)word;
+        if (SCREEN_BITS == 8)
+            totals->sums = add_products(totals->sums, (ivec)word, isplat(0x01010101));
+    }
+}
+
+INLINE Totals round_squares(Source source, ptrdiff_t first, int is_double, ivec *codes,
+                            ptrdiff_t stride) {
+    const ptrdiff_t d = source.d, row_bytes = d * (is_double ? 8 : 4);
+    const void *rows[LANES];
+    for (int i = 0; i < LANES; i++)
+        rows[i] = (const char *)source.rows + lesser(first + i, source.count - 1) * row_bytes;
+    Totals totals = {0};
+    ptrdiff_t f = 0;
+    for (; f + LANES <= d; f += LANES)
+        round_square(&source, rows, f, LANES, is_double, codes, stride, &totals);
+    if (f < d) round_square(&source, rows, f, d % LANES, is_double, codes, stride, &totals);
+    return totals;
+}
+
+/* Rounds LANES rows from `first` on, repeating the last, into codes[word * stride]. The codes are
+ * valid if the extent is at most MAX_EXTENT. A row with NaN gets arbitrary codes, which is
+ * harmless: it measures NaN from any candidate. */
+static Rounded round_rows(const Source *source, ptrdiff_t first, ivec *codes, ptrdiff_t stride) {
+    Totals totals = source->is_double ? round_squares(*source, first, 1, codes, stride)
+                                      : round_squares(*source, first, 0, codes, stride);
+    Rounded rounded = {.norms = totals.norms[0] + totals.norms[1], .sums = totals.sums};
+    /* Centring and scaling round three times, which moves a row shorter than 2^15 by under 0.01. */
+    rounded.errors =
+        square_root(totals.errors[0] + totals.errors[1]) * (1 + sum_error(source->d)) + 0.01f;
+    rounded.extent = SCREEN_BITS == 8 ? max_lanes(vmax(totals.peak[0], totals.peak[1]))
+                                      : sqrtf(max_lanes(vmax(rounded.norms, splat(0))));
+    return rounded;
+}
+
+#endif
