@@ -8,6 +8,7 @@ from fastlvq._kernels.cpu import LEVEL
 cdef extern from "peak.h" nogil:
     ctypedef struct fl_peak:
         double (*multiply_adds)(ptrdiff_t) noexcept nogil
+        void (*chained_multiply_adds)(ptrdiff_t) noexcept nogil
 
     const fl_peak *fl_peak_for(int level, int is_double)
 
@@ -19,3 +20,8 @@ def multiply_adds(ptrdiff_t steps, bint is_double=False):
     with nogil:
         count = peak.multiply_adds(steps)
     return count
+
+
+def chained_multiply_adds(ptrdiff_t steps):
+    """Run multiply-adds that each wait for the one before."""
+    fl_peak_for(LEVEL, False).chained_multiply_adds(steps)

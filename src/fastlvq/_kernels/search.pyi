@@ -1,7 +1,8 @@
 from fastlvq._checks import Array
 
+VNNI: bool
 TILE_ROWS: int
-SCREEN_BITS: tuple[int, ...]
+SCREEN_BITS: list[int]
 SCREEN_MAX_K: int
 SCREEN_MAX_FEATURES: int
 

@@ -10,7 +10,9 @@ from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, uintptr_t
 from libc.stdlib cimport free, malloc
 
-from fastlvq._kernels.cpu import LEVEL
+import os
+
+from fastlvq._kernels.cpu import LEVEL, NAME
 
 
 cdef extern from "search.h" nogil:
@@ -42,14 +44,19 @@ cdef extern from "search.h" nogil:
         ptrdiff_t (*pairwise)(const fl_query *) noexcept nogil
         ptrdiff_t (*k_nearest)(const fl_query *, const fl_grid *, double *) noexcept nogil
 
-    const fl_screen *fl_screen_for(int level, int bits)
+    const fl_screen *fl_screen_for(int level, int use_vnni, int bits)
+    int fl_supports_vnni()
     const fl_search *fl_search_for(int level, int is_double)
 
 
 cdef int level = LEVEL
+cdef bint use_vnni = (
+    NAME == "avx512" and fl_supports_vnni() and os.environ.get("FASTLVQ_VNNI") != "0"
+)
 
-TILE_ROWS = fl_screen_for(level, 16).tile_rows
-SCREEN_BITS = tuple([bits for bits in (16, 8) if fl_screen_for(level, bits) != NULL])
+VNNI = use_vnni
+TILE_ROWS = fl_screen_for(level, use_vnni, 16).tile_rows
+SCREEN_BITS = [16, 8] if use_vnni else [16]
 SCREEN_MAX_K = FL_SCREEN_MAX_K
 SCREEN_MAX_FEATURES = FL_SCREEN_MAX_FEATURES
 
@@ -79,7 +86,7 @@ cdef class Grid:
     cdef readonly double rows, rechecks
 
     def __cinit__(self, prototypes, centre, double spread, int bits):
-        cdef const fl_screen *screen = fl_screen_for(level, bits)
+        cdef const fl_screen *screen = fl_screen_for(level, use_vnni, bits)
         self.grid.screen = screen
         self.bits = bits
         self.centre = centre

@@ -28,9 +28,7 @@ class EuclideanSearch:
         self._kernel = kernels.Prototypes(prototypes)
         self._grid: kernels.Grid | None = None
         self._grid_lock = threading.Lock()
-        self._largest_screened_k = _largest_screened_k(
-            n_prototypes, n_features, prototypes.itemsize
-        )
+        self._screened_ks = _screened_ks(n_prototypes, n_features, prototypes.itemsize)
         # Rounding the prototypes costs about as much as searching this many rows directly.
         self._rows_before_grid = 32 + 2**21 / self.row_work
 
@@ -48,7 +46,7 @@ class EuclideanSearch:
         return self._kernel.pairwise(X, value)
 
     def _grid_for(self, n_rows: int, k: int) -> kernels.Grid | None:
-        if k > self._largest_screened_k or 2 * n_rows < kernels.TILE_ROWS:
+        if k not in self._screened_ks or 2 * n_rows < kernels.TILE_ROWS:
             return None
         grid = self._grid
         if grid is None:
@@ -77,12 +75,13 @@ def _bytes_pay(grid: kernels.Grid, prototypes: Array) -> bool:
     return grid.usable and (grid.rechecks - grid.rows) * recheck_cycles <= saved_cycles
 
 
-def _largest_screened_k(n_prototypes: int, n_features: int, itemsize: int) -> int:
-    """The most neighbours for which the screen beats the direct formula; 0 if it never does."""
-    saving = n_prototypes * (n_features * itemsize / 4 - n_features / 2 - 2)
-    if saving < 600 + 8 * n_features or n_features > kernels.SCREEN_MAX_FEATURES:
-        return 0
-    return min(max(1, n_prototypes // 24), kernels.SCREEN_MAX_K)
+def _screened_ks(n_prototypes: int, n_features: int, itemsize: int) -> range:
+    """The numbers of neighbours for which the screen beats the direct formula."""
+    saving = n_prototypes * (n_features * itemsize / 4 - n_features / 2 - 1.5)
+    if n_prototypes < 12 or n_features > kernels.SCREEN_MAX_FEATURES:
+        return range(0)
+    least = 1 if saving > 450 + 5 * n_features else 2
+    return range(least, min(max(1, n_prototypes // 16), kernels.SCREEN_MAX_K) + 1)
 
 
 def _round_to_grid(prototypes: Array, bits: int) -> kernels.Grid:

@@ -27,4 +27,5 @@ int fl_supports_vnni(void) {
 }
 #else
 int fl_supported_level(void) { return FL_BASELINE; }
+int fl_supports_vnni(void) { return 0; }
 #endif

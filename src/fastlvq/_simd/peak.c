@@ -17,4 +17,11 @@ static double multiply_adds(ptrdiff_t steps) {
     return (double)steps * CHAINS * LANES;
 }
 
-const fl_peak FL_EXPORT(fl_peak) = {multiply_adds};
+static void chained_multiply_adds(ptrdiff_t steps) {
+    volatile real opaque = 0.5;
+    real half = opaque, chain = opaque;
+    for (ptrdiff_t step = 0; step < steps; step++) chain = chain * half + half;
+    opaque = chain;
+}
+
+const fl_peak FL_EXPORT(fl_peak) = {multiply_adds, chained_multiply_adds};

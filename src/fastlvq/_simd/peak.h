@@ -9,6 +9,8 @@
 typedef struct {
     /* Runs independent multiply-adds in registers, and returns how many. */
     double (*multiply_adds)(ptrdiff_t steps);
+    /* Runs multiply-adds that each wait for the one before. */
+    void (*chained_multiply_adds)(ptrdiff_t steps);
 } fl_peak;
 
 FL_DECLARE_TABLES(fl_peak, fl_peak_f32);

@@ -99,15 +99,21 @@ static void offer_by_table(const fl_query *q, ptrdiff_t first, ptrdiff_t end) {
 
 /* For k = 1: with a row in each lane, the running minimum needs no branch. */
 INLINE void offer_by_lanes(const fl_query *q, ptrdiff_t first, ptrdiff_t end, ptrdiff_t d) {
+    const ptrdiff_t passes = (end - first + OTHERS - 1) / OTHERS;
+    const ptrdiff_t lines = (STRIP * d * (ptrdiff_t)sizeof(real) / 64 + passes - 1) / passes;
     for (ptrdiff_t i = 0; i < q->n; i += STRIP) {
         Strip strip;
         load_strip(&strip, (const real *)q->rows + i * d, q->n - i, d);
+        strip.ahead_step = lesser(VEC_BYTES * WIDE_ROWS / passes + 1, 64);
         ivec best[2] = {(ivec)splat(INFINITY), (ivec)splat(INFINITY)}, winner[2] = {0};
         for (ptrdiff_t j = first; j < end; j += OTHERS) {
             const real *others[OTHERS];
             vec values[OTHERS][2];
             UNROLL for (int o = 0; o < OTHERS; o++)
                 others[o] = row_or_last(q->prototypes, j + o, end, d);
+            if (d > 3 && d <= NARROW)
+                for (ptrdiff_t line = 0; line < lines; line++, strip.ahead += 64)
+                    __builtin_prefetch((const void *)strip.ahead, 0, 2);
             measure_strip(&strip, others, OTHERS, d, values);
             UNROLL for (int o = 0; o < OTHERS; o++)
                 UNROLL for (int half = 0; half < 2; half++) {

@@ -46,4 +46,37 @@ INLINE ivec least(ivec a, ivec b) {
 #endif
 }
 
+/* Takes the even or the odd lanes of a and b within each 128-bit block, or the even or odd blocks.
+ * Each is one cheap instruction at every level, which a shuffle across the whole vector is not. */
+#define PER_BLOCK (128 / FL_BITS)
+#define LANE_UNZIP(i, odd) \
+    ((i) / PER_BLOCK * PER_BLOCK + 2 * (i) % PER_BLOCK + (odd) + 2 * (i) / PER_BLOCK % 2 * LANES)
+#define BLOCK_UNZIP(i, odd) ((2 * ((i) / PER_BLOCK) + (odd)) * PER_BLOCK + (i) % PER_BLOCK)
+
+INLINE vec unzip(vec a, vec b, int round, int odd) {
+    if (round < PER_BLOCK) return odd ? SHUFFLE(a, b, LANE_UNZIP, 1) : SHUFFLE(a, b, LANE_UNZIP, 0);
+    return odd ? SHUFFLE(a, b, BLOCK_UNZIP, 1) : SHUFFLE(a, b, BLOCK_UNZIP, 0);
+}
+
+INLINE void transpose_lanes(vec rows[LANES]) {
+    UNROLL for (int round = 1; round < LANES; round *= 2) {
+        vec next[LANES];
+        UNROLL for (int i = 0; i < LANES; i++)
+            next[i] = unzip(rows[2 * i % LANES], rows[2 * i % LANES + 1], round, 2 * i / LANES);
+        UNROLL for (int i = 0; i < LANES; i++) rows[i] = next[i];
+    }
+}
+
+/* Lane i of the result is the sum of the lanes of sums[i]. */
+INLINE vec fold_each(const vec sums[LANES]) {
+    vec level[LANES];
+    UNROLL for (int i = 0; i < LANES; i++) level[i] = sums[i];
+    UNROLL for (int round = 1; round < LANES; round *= 2)
+        UNROLL for (int i = 0; i < LANES / 2; i++)
+            if (i < LANES / 2 / round)
+                level[i] = unzip(level[2 * i], level[2 * i + 1], round, 0) +
+                           unzip(level[2 * i], level[2 * i + 1], round, 1);
+    return level[0];
+}
+
 #endif

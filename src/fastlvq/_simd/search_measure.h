@@ -27,23 +27,11 @@ INLINE vec add_square(vec sum, vec v) {
 #endif
 }
 
-#define LANE_EVERY_OTHER(i, odd) (2 * (i) + (odd))
-
-/* Lane i of the result is the sum of the lanes of sums[i]. */
-INLINE vec fold_each(const vec sums[LANES]) {
-    vec level[LANES];
-    UNROLL for (int i = 0; i < LANES; i++) level[i] = sums[i];
-    UNROLL for (int count = LANES / 2; count > 0; count /= 2)
-        UNROLL for (int i = 0; i < count; i++)
-            level[i] = SHUFFLE(level[2 * i], level[2 * i + 1], LANE_EVERY_OTHER, 0) +
-                       SHUFFLE(level[2 * i], level[2 * i + 1], LANE_EVERY_OTHER, 1);
-    return level[0];
-}
-
 /* Up to STRIP consecutive rows, one to a lane. Spare lanes hold no meaning. */
 typedef struct {
     const real *rows;
     ptrdiff_t count;
+    uintptr_t ahead, ahead_step; /* the next place to draw into the cache */
     vec columns[NARROW][2];
 } Strip;
 
@@ -51,14 +39,18 @@ INLINE const real *row_or_last(const real *rows, ptrdiff_t i, ptrdiff_t count, p
     return rows + lesser(i, count - 1) * d;
 }
 
-INLINE void transpose_strip(Strip *strip, const real *rows, ptrdiff_t count, ptrdiff_t d) {
+/* With `more_follow`, whole vectors are read, past the end of a row and of the strip. */
+INLINE void transpose_strip(Strip *strip, ptrdiff_t d, int more_follow) {
     for (int half = 0; half < 2; half++)
         for (ptrdiff_t f = 0; f < d; f += LANES) {
             vec square[LANES];
-            UNROLL for (int i = 0; i < LANES; i++)
-                square[i] = load_first(row_or_last(rows, half * LANES + i, count, d) + f,
-                                       lesser(d - f, LANES));
-            transpose_square(square);
+            UNROLL for (int i = 0; i < LANES; i++) {
+                ptrdiff_t row = half * LANES + i;
+                const real *safe = row_or_last(strip->rows, row, strip->count, d);
+                square[i] = more_follow ? load(strip->rows + row * d + f)
+                                        : load_first(safe + f, lesser(d - f, LANES));
+            }
+            transpose_lanes(square);
             UNROLL for (int i = 0; i < LANES; i++)
                 if (i < d) strip->columns[f + i][half] = square[i];
         }
@@ -66,19 +58,22 @@ INLINE void transpose_strip(Strip *strip, const real *rows, ptrdiff_t count, ptr
 
 INLINE void load_strip(Strip *strip, const real *rows, ptrdiff_t count, ptrdiff_t d) {
     strip->rows = rows;
+    strip->ahead = (uintptr_t)(rows + lesser(count, STRIP) * d), strip->ahead_step = 0;
     strip->count = lesser(count, STRIP);
     if (d > NARROW) return;
-    if (count >= STRIP)
-        transpose_strip(strip, rows, STRIP, d);
+    if ((count - STRIP) * d >= (-d & (LANES - 1)))
+        transpose_strip(strip, d, 1);
     else
-        transpose_strip(strip, rows, count, d);
+        transpose_strip(strip, d, 0);
 }
 
-INLINE void add_wide_step(vec sums[OTHERS][WIDE_ROWS], const real *const rows[WIDE_ROWS],
+INLINE void add_wide_step(Strip *strip, vec sums[OTHERS][WIDE_ROWS], const real *const rows[WIDE_ROWS],
                           const real *const others[], int n_others, ptrdiff_t f, ptrdiff_t width) {
     vec row[WIDE_ROWS];
     UNROLL for (int i = 0; i < WIDE_ROWS; i++)
         row[i] = width == LANES ? load(rows[i] + f) : load_first(rows[i] + f, width);
+    __builtin_prefetch((const void *)strip->ahead, 0, 2);
+    strip->ahead += strip->ahead_step;
     UNROLL for (int o = 0; o < n_others; o++) {
         vec other = width == LANES ? load(others[o] + f) : load_first(others[o] + f, width);
         UNROLL for (int i = 0; i < WIDE_ROWS; i++)
@@ -86,7 +81,7 @@ INLINE void add_wide_step(vec sums[OTHERS][WIDE_ROWS], const real *const rows[WI
     }
 }
 
-INLINE void measure_wide_strip(const Strip *strip, const real *const others[], int n_others,
+INLINE void measure_wide_strip(Strip *strip, const real *const others[], int n_others,
                                ptrdiff_t d, vec out[][2]) {
     for (int half = 0; half < 2; half++) {
         vec lane_sums[OTHERS][LANES];
@@ -98,8 +93,8 @@ INLINE void measure_wide_strip(const Strip *strip, const real *const others[], i
                     rows[i] = row_or_last(strip->rows, half * LANES + lane + i, strip->count, d);
                 ptrdiff_t f = 0;
                 for (; f + LANES <= d; f += LANES)
-                    add_wide_step(sums, rows, others, n_others, f, LANES);
-                if (f < d) add_wide_step(sums, rows, others, n_others, f, d % LANES);
+                    add_wide_step(strip, sums, rows, others, n_others, f, LANES);
+                if (f < d) add_wide_step(strip, sums, rows, others, n_others, f, d % LANES);
             }
             UNROLL for (int o = 0; o < n_others; o++)
                 UNROLL for (int i = 0; i < WIDE_ROWS; i++) lane_sums[o][lane + i] = sums[o][i];
@@ -110,7 +105,7 @@ INLINE void measure_wide_strip(const Strip *strip, const real *const others[], i
 }
 
 /* The distances from each of `n_others` rows (a constant, up to OTHERS) to the strip's rows. */
-INLINE void measure_strip(const Strip *strip, const real *const others[], int n_others,
+INLINE void measure_strip(Strip *strip, const real *const others[], int n_others,
                           ptrdiff_t d, vec out[][2]) {
     if (d > NARROW) {
         vec wide[OTHERS][2]; /* Indexed at run time, which would keep `out` out of registers. */
@@ -136,7 +131,7 @@ INLINE vec measure_pairs(const real *const a[LANES], const real *const b[LANES],
             ptrdiff_t width = lesser(d - f, LANES);
             UNROLL for (int i = 0; i < LANES; i++)
                 square[i] = load_first(a[i] + f, width) - load_first(b[i] + f, width);
-            transpose_square(square);
+            transpose_lanes(square);
             UNROLL for (int i = 0; i < LANES; i++) sum = add_square(sum, square[i]);
         }
         return sum;

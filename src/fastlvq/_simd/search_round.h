@@ -106,7 +106,7 @@ INLINE void round_square(const Source *source, const void *const rows[LANES], pt
     vec square[LANES];
     UNROLL for (int i = 0; i < LANES; i++)
         square[i] = load_scaled(source, rows[i], f, width, is_double);
-    transpose_square(square);
+    transpose_lanes(square);
     UNROLL for (int w = 0; w < LANES / PER_WORD; w++) {
         if (w * PER_WORD >= width) break;
         uvec word = {0};

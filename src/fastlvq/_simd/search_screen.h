@@ -59,13 +59,12 @@ FL_DECLARE_TABLES(fl_screen, fl_screen_f32);
 extern const fl_screen fl_screen_f32_vnni, fl_screen_f32_vnni8;
 #endif
 
-/* The screen of 16 or 8 bits, or NULL if this CPU has none. */
-static inline const fl_screen *fl_screen_for(int level, int bits) {
+/* The screen of 16 bits, or of 8, which needs VNNI. */
+static inline const fl_screen *fl_screen_for(int level, int use_vnni, int bits) {
 #if defined(__x86_64__)
-    if (level == FL_AVX512 && fl_supports_vnni())
-        return bits == 8 ? &fl_screen_f32_vnni8 : &fl_screen_f32_vnni;
+    if (use_vnni) return bits == 8 ? &fl_screen_f32_vnni8 : &fl_screen_f32_vnni;
 #endif
-    return bits == 8 ? NULL : FL_TABLE(fl_screen_f32, level);
+    return FL_TABLE(fl_screen_f32, level);
 }
 
 #endif
