@@ -14,6 +14,8 @@ Array = NDArray[Any]
 
 # Kernels keep prototype numbers in 32-bit lanes.
 MAX_PROTOTYPES = 2**31 - 2**10
+# Arrays that need converting are read in pieces of at most so many cells.
+CHUNK_CELLS = 2**21
 _SCAN_CELLS = 2**18
 
 
@@ -99,6 +101,37 @@ def check_cells(
             raise ValueError(f"Every value in row {row} of {name} is missing (NaN).")
         has_nan = True
     return has_nan
+
+
+def check_non_negative(values: Array, name: str, needed_by: str, first_row: int = 0) -> None:
+    if (negative := values < 0).any():
+        row, column = np.argwhere(negative)[0]
+        raise ValueError(
+            f"Negative values in data: {name} contains {values[row, column]:.3g} at row "
+            f"{first_row + row}, column {column}, but {needed_by} needs non-negative values."
+        )
+
+
+def as_integers(values: ArrayLike, name: str, length: int | None = None) -> Array:
+    """A 1-D array of integers or booleans, as it is."""
+    array = np.asarray(values)
+    if array.dtype.kind not in "iub" and array.size:
+        raise ValueError(f"{name} must hold integers, got dtype {array.dtype}.")
+    if array.ndim != 1 or length not in (None, len(array)):
+        raise ValueError(f"{name} must have shape ({length or 'n'},), got {array.shape}.")
+    return array
+
+
+def as_weights(values: ArrayLike, name: str, length: int) -> Array:
+    """One finite, non-negative float64 for each of ``length`` items; a scalar serves them all."""
+    array = np.asarray(values, dtype=np.float64)
+    if array.shape not in ((), (length,)):
+        raise ValueError(f"{name} must be a number or have shape ({length},), got {array.shape}.")
+    if array.size and not (array.min() >= 0 and array.max() < math.inf):
+        place = int(np.argmin((array >= 0) & (array < math.inf)))
+        where = f" at position {place}" if array.ndim else ""
+        raise ValueError(f"{name} must be finite and non-negative, got {array.flat[place]}{where}.")
+    return np.broadcast_to(array if array.flags.aligned else array.copy(), (length,))
 
 
 def check_count(value: object, name: str, *, minimum: int = 1) -> int:

@@ -5,12 +5,13 @@ the work alone and results are folded in order, so no result depends on the numb
 Chunks are short, so Ctrl-C is answered between two of them.
 """
 
+import contextlib
 import functools
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, Generic, TypeVar
 
 Result = TypeVar("Result")
 
@@ -49,13 +50,16 @@ def thread_count(n_jobs: int | None) -> int:
     return int(n_jobs) if n_jobs > 0 else max(1, usable_cores() + 1 + int(n_jobs))
 
 
-def row_chunks(n_rows: int, row_work: float, *, multiple: int = 1) -> list[slice]:
-    """Near-equal slices of the rows, each starting at a multiple of ``multiple``."""
+def row_chunks(
+    n_rows: int, row_work: float, *, multiple: int = 1, max_rows: int = 2**62
+) -> list[slice]:
+    """Near-equal slices of at most ``max_rows`` rows, rounded up to a ``multiple``."""
     work = n_rows * row_work
-    if work < 2 * _SMALLEST_CHUNK:
+    if work < 2 * _SMALLEST_CHUNK and n_rows <= max_rows:
         return [slice(0, n_rows)]
     count = int(work / min(max(work / _PREFERRED_CHUNKS, _SMALLEST_CHUNK), _LARGEST_CHUNK))
-    count -= count % 2
+    count = max(count, -(-n_rows // max(max_rows, 1)))
+    count += count % 2
     size = -(-n_rows // (count * multiple)) * multiple
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 
@@ -127,3 +131,45 @@ class _ThreadedRun:
             while self.n_folded in self.unfolded:
                 self.fold(self.unfolded.pop(self.n_folded))
                 self.n_folded += 1
+
+
+class Reusable(Generic[Result]):
+    """Lends kernel objects, which hold scratch space, to one thread at a time."""
+
+    def __init__(self, make: Callable[[], Result]) -> None:
+        self.make = make
+        self.idle: list[Result] = []
+
+    def take(self) -> Result:
+        try:
+            return self.idle.pop()
+        except IndexError:
+            return self.make()
+
+    def give_back(self, kernel: Result) -> None:
+        self.idle.append(kernel)
+
+
+@functools.cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+_blas_limits: list[Any] = []
+_blas_lock = threading.Lock()
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread: its sums depend on its thread count, and its idle threads spin."""
+    with _blas_lock:
+        _blas_limits.append(None if _blas_limits else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            if (limit := _blas_limits.pop()) is not None:
+                limit.restore_original_limits()

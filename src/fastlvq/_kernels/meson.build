@@ -2,6 +2,8 @@ kernel_modules = [
   'cpu',
   'peak',
   'search',
+  'lvq_f32',
+  'lvq_f64',
 ]
 
 foreach name : kernel_modules

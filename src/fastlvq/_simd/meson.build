@@ -11,6 +11,7 @@ endif
 simd_sources = [
   'peak.c',
   'search.c',
+  'loops.c',
 ]
 
 simd_libraries = []

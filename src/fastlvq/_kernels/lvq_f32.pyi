@@ -1,0 +1,1 @@
+from fastlvq._kernels.lvq_f64 import *  # noqa: F403

@@ -1,0 +1,174 @@
+"""Training rows, read in chunks, so that a large array is never copied or converted whole."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol
+
+import numpy as np
+
+from fastlvq._checks import CHUNK_CELLS, Array, contiguous
+from fastlvq._distances.base import Distance
+from fastlvq._threads import Reusable, row_chunks, run_chunks
+from fastlvq._training.model import Gradient, Model
+from fastlvq._training.summary import Summary
+
+# An array of up to so many cells is converted once, and shuffled as a whole.
+_SMALL_CELLS = 2**24
+# A larger one is shuffled in windows made of runs of rows, so that a disk can keep up.
+_RUN_CELLS = 2**14
+# Single precision sums no more rows than this before the sum moves to double.
+_ROWS_PER_SUM = 2**15
+
+
+class Source(Protocol):
+    """All that batch training asks of its data, wherever that is kept."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def summarize(self, distance: Distance, missing: str | None) -> Summary: ...
+
+    def draw(self, shares: Array, seed: int) -> "Samples": ...
+
+    def gradient_function(self, model: Model) -> Callable[[Model], Gradient]: ...
+
+
+class Samples:
+    """Rows in any layout, with class codes from 0 to ``n_classes - 1`` and optional weights."""
+
+    def __init__(
+        self,
+        X: Array,
+        dtype: np.dtype,
+        labels: Array | None = None,
+        n_classes: int = 1,
+        *,
+        weights: Array | None = None,
+        class_weights: Array | None = None,
+        n_jobs: int | None = None,
+        first_row: int = 0,
+    ) -> None:
+        self.shape, self.dtype = X.shape, dtype
+        self.X = contiguous(X, dtype) if X.size <= _SMALL_CELLS else X
+        self.labels = np.broadcast_to(np.intp(0), len(X)) if labels is None else labels
+        self.n_classes = n_classes
+        self.weights = weights
+        self.class_weights = class_weights
+        self.n_jobs = n_jobs
+        self.first_row = first_row
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.weights is not None or self.class_weights is not None
+
+    def labels_at(self, rows: slice | Array) -> Array:
+        return contiguous(self.labels[rows], np.intp)
+
+    def weights_at(self, rows: slice | Array) -> Array:
+        labels = self.labels[rows]
+        if self.class_weights is None:
+            return np.ones(len(labels)) if self.weights is None else self.weights[rows]
+        by_class = self.class_weights[labels]
+        return by_class if self.weights is None else by_class * self.weights[rows]
+
+    def read(self, rows: slice | Array) -> tuple[Array, Array, Array]:
+        return contiguous(self.X[rows], self.dtype), self.labels_at(rows), self.weights_at(rows)
+
+    def read_in_order(self, order: Array) -> tuple[Array, Array]:
+        """Rows that a kernel can read, and the positions in them that follow ``order``."""
+        X = self.X
+        if X.dtype == self.dtype and X.flags.c_contiguous and X.flags.aligned:
+            return X, contiguous(order, np.intp)
+        return contiguous(X[order], self.dtype), np.arange(len(order))
+
+    def subset(self, rows: Array) -> "Samples":
+        X, labels, weights = self.read(rows)
+        return Samples(X, self.dtype, labels, self.n_classes, weights=weights, n_jobs=self.n_jobs)
+
+    def chunks(self, row_work: float) -> list[slice]:
+        max_rows = min(CHUNK_CELLS // self.shape[1], _ROWS_PER_SUM)
+        multiple = 64 if row_work < 2**22 and max_rows >= 64 else 1
+        return row_chunks(self.shape[0], row_work, multiple=multiple, max_rows=max_rows)
+
+    def total(self, task: Callable[[slice], Any], row_work: float) -> Any:
+        """The results of ``task`` on all chunks, added in order with their ``plus``."""
+        total = None
+
+        def fold(part: Any) -> None:
+            nonlocal total
+            total = part if total is None else total.plus(part)
+
+        run_chunks(task, self.chunks(row_work), self.n_jobs, fold)
+        return total
+
+    def check(self, distance: Distance, missing: str | None, rows: slice) -> bool:
+        return distance._check_rows(
+            self.X[rows],
+            "X",
+            dtype=self.dtype,
+            first_row=self.first_row + rows.start,
+            missing=missing,
+        )
+
+    def summarize(self, distance: Distance, missing: str | None) -> Summary:
+        """Check every cell against the distance's domain, and gather the statistics."""
+
+        def task(rows: slice) -> Summary:
+            has_missing = self.check(distance, missing, rows)
+            return Summary.of(*self.read(rows), self.n_classes, has_missing)
+
+        return self.total(task, 100 * self.shape[1])
+
+    def draw(self, shares: Array, seed: int) -> "Samples":
+        """The given share of each class's rows of positive weight, weighted to stand for all."""
+        rng = np.random.default_rng(seed)
+        picked = []
+        for rows in self.chunks(1):
+            chance = shares[self.labels[rows]] * (self.weights_at(rows) > 0)
+            picked.append(rows.start + np.flatnonzero(rng.random(len(chance)) < chance))
+        drawn = self.subset(np.concatenate(picked))
+        drawn.weights = drawn.weights_at(slice(None)) / shares[drawn.labels]
+        return drawn
+
+    def gradient_function(self, model: Model) -> Callable[[Model], Gradient]:
+        """A function from any model of this one's shape to its gradient over all rows."""
+        sweeps: Reusable[tuple[Any, Model]] = Reusable(lambda: (model.sweep(), model))
+        row_work = model.row_work
+
+        def gradient(current: Model) -> Gradient:
+            def task(rows: slice) -> Gradient:
+                sweep, loaded = sweeps.take()
+                if loaded is not current:
+                    current.load_into(sweep)
+                part = current.gradient(sweep, *self.read(rows))
+                sweeps.give_back((sweep, current))
+                return part
+
+            return self.total(task, row_work)
+
+        return gradient
+
+    def epoch(self, rng: np.random.Generator | None, mean_weight: float) -> Iterator[Array]:
+        """The rows of one pass, in pieces; shuffled, unless ``rng`` is None.
+
+        A weight decides how often its row is shown. A longer step instead could overshoot.
+        """
+        owed = 0.5 if rng is None else rng.random()
+        for order in self._windows(rng):
+            if self.is_weighted:
+                due = owed + np.cumsum(self.weights_at(order) / mean_weight)
+                order = np.repeat(order, np.diff(due.astype(np.intp), prepend=0))
+                owed = due[-1] % 1
+            yield order if rng is None else rng.permutation(order)
+
+    def _windows(self, rng: np.random.Generator | None) -> Iterator[Array]:
+        n, d = self.shape
+        if n * d <= _SMALL_CELLS:
+            yield np.arange(n)
+            return
+        run = max(_RUN_CELLS // max(d, 16), 1)
+        starts = np.arange(0, n, run)
+        if rng is not None:
+            rng.shuffle(starts)
+        for some in np.array_split(starts, -(-len(starts) * _RUN_CELLS // _SMALL_CELLS)):
+            rows = (some[:, None] + np.arange(run)).ravel()
+            yield rows[rows < n]

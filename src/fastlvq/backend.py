@@ -1,0 +1,139 @@
+"""Arrays in, arrays out: exact search, gradients and per-sample training.
+
+Calls compute in float32 if the rows and the prototypes are both float32, and otherwise in float64.
+A C-contiguous input of that precision is never copied; any other is converted in pieces. Results
+do not depend on ``n_jobs``, where None means every usable core. This module loads neither
+scikit-learn nor matplotlib.
+"""
+
+from numpy.typing import ArrayLike
+
+from fastlvq._checks import Array, as_matrix
+from fastlvq._distances.base import Distance
+from fastlvq._search.index import PrototypeIndex, Search
+from fastlvq._search.winners import Winners, class_codes, find_winners
+from fastlvq._training.calls import LossGradient, distance_gradient, loss_gradient, train_epoch
+
+__all__ = [
+    "LossGradient",
+    "PrototypeIndex",
+    "Winners",
+    "distance_gradient",
+    "k_nearest",
+    "loss_gradient",
+    "nearest",
+    "pairwise",
+    "train_epoch",
+    "winners",
+]
+
+
+def nearest(
+    X: ArrayLike,
+    prototypes: ArrayLike,
+    *,
+    distance: Distance | None = None,
+    missing: str = "error",
+    n_jobs: int | None = None,
+) -> tuple[Array, Array]:
+    """Each row's nearest prototype, exactly. Ties go to the lowest index.
+
+    Parameters
+    ----------
+    X : array of shape (n, features)
+    prototypes : array of shape (m, features)
+    distance : Distance, optional
+        Squared Euclidean by default.
+    missing : {"error", "ignore"}, default="error"
+        With "ignore", a quadratic distance leaves out the cells of ``X`` that are NaN.
+    n_jobs : int, optional
+        The number of threads; every usable core by default.
+
+    Returns
+    -------
+    index : integer array of shape (n,)
+    value : array of shape (n,)
+
+    Examples
+    --------
+    >>> nearest([[0, 1], [3, 2]], [[0, 0], [3, 4]])
+    (array([0, 1]), array([1., 4.]))
+    """
+    return Search(prototypes, distance, missing).nearest(X, n_jobs=n_jobs)
+
+
+def k_nearest(
+    X: ArrayLike,
+    prototypes: ArrayLike,
+    k: int,
+    *,
+    distance: Distance | None = None,
+    missing: str = "error",
+    n_jobs: int | None = None,
+) -> tuple[Array, Array]:
+    """Each row's ``k`` nearest prototypes, by rising distance and then by rising index.
+
+    The other parameters are those of :func:`nearest`.
+
+    Returns
+    -------
+    index : integer array of shape (n, k)
+    value : array of shape (n, k)
+
+    Examples
+    --------
+    >>> k_nearest([[2]], [[0], [5], [3]], 2)
+    (array([[2, 0]]), array([[1., 4.]]))
+    """
+    return Search(prototypes, distance, missing).k_nearest(X, k, n_jobs=n_jobs)
+
+
+def pairwise(
+    X: ArrayLike,
+    prototypes: ArrayLike,
+    *,
+    distance: Distance | None = None,
+    missing: str = "error",
+    n_jobs: int | None = None,
+) -> Array:
+    """The distance from each row to each prototype, of shape (n, m).
+
+    The parameters are those of :func:`nearest`.
+
+    Examples
+    --------
+    >>> pairwise([[2]], [[0], [5], [3]])
+    array([[4., 9., 1.]])
+    """
+    return Search(prototypes, distance, missing).pairwise(X, n_jobs=n_jobs)
+
+
+def winners(
+    X: ArrayLike,
+    y: ArrayLike,
+    prototypes: ArrayLike,
+    prototype_labels: ArrayLike,
+    *,
+    distance: Distance | None = None,
+    missing: str = "error",
+    n_jobs: int | None = None,
+) -> Winners:
+    """Each row's closest correct and closest wrong prototype. Ties go to the lowest index.
+
+    ``y`` and ``prototype_labels`` are integer codes, and every row must have prototypes of both
+    kinds. The other parameters are those of :func:`nearest`.
+
+    Returns
+    -------
+    Winners
+        The named tuple ``(correct, wrong, correct_distance, wrong_distance)``, of shape (n,) each.
+
+    Examples
+    --------
+    >>> found = winners([[2]], [0], [[0], [5], [3]], [0, 0, 1])
+    >>> found.correct, found.wrong_distance
+    (array([0]), array([1.]))
+    """
+    X, prototypes = as_matrix(X, "X"), as_matrix(prototypes, "prototypes")
+    codes, labels = class_codes(y, prototype_labels, len(X), len(prototypes), needs_both=True)
+    return find_winners(Search(prototypes, distance, missing, labels), X, codes, labels, n_jobs)
