@@ -29,7 +29,9 @@ def engine_for(distance: Distance, prototypes: Array) -> Engine:
         return EuclideanSearch(prototypes)
     if isinstance(distance, (Matrix, Relevance)):
         return ProjectedSearch(distance, prototypes)
-    if isinstance(distance, GaussianKernel) or (isinstance(distance, Minkowski) and distance.p == 2):
+    if isinstance(distance, GaussianKernel) or (
+        isinstance(distance, Minkowski) and distance.p == 2
+    ):
         return MonotoneSearch(distance, prototypes)
     return DirectSearch(distance, prototypes)
 

@@ -185,4 +185,6 @@ class PrototypeIndex(Search):
     def __init__(
         self, prototypes: ArrayLike, *, distance: Distance | None = None, missing: str = "error"
     ) -> None:
-        super().__init__(as_matrix(prototypes, "prototypes").copy(), copy.deepcopy(distance), missing)
+        super().__init__(
+            as_matrix(prototypes, "prototypes").copy(), copy.deepcopy(distance), missing
+        )

@@ -1,5 +1,6 @@
 """Search among labelled prototypes."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -62,17 +63,27 @@ def find_winners(
     return Winners(index[0], index[1], value[0], value[1])
 
 
-def class_distances(
-    search: Search, X: Array, labels: Array, n_classes: int, n_jobs: int | None
-) -> Array:
-    """The distance to each class's nearest prototype; infinite for a class that has none."""
-    X, dtype = search._accept(X)
+def scan_class_distances(
+    search: Search,
+    X: Array,
+    labels: Array,
+    n_classes: int,
+    visit: Callable[[slice, Array], object],
+    n_jobs: int | None,
+) -> None:
+    """Call ``visit(rows, least)`` with the distance to each class's nearest prototype.
+
+    That is infinite for a class without prototypes.
+    """
+    if np.array_equal(labels, np.arange(n_classes)):
+        search._scan(X, visit, n_jobs)
+        return
     order = np.argsort(labels, kind="stable")
     present, starts = np.unique(labels[order], return_index=True)
-    least = np.full((len(X), n_classes), np.inf, dtype)
 
-    def visit(rows: slice, distances: Array) -> None:
-        least[rows, present] = np.minimum.reduceat(distances.T[order], starts).T
+    def reduce(rows: slice, distances: Array) -> None:
+        least = np.full((len(distances), n_classes), np.inf, distances.dtype)
+        least[:, present] = np.minimum.reduceat(distances.T[order], starts).T
+        visit(rows, least)
 
-    search._scan(X, visit, n_jobs)
-    return least
+    search._scan(X, reduce, n_jobs)

@@ -73,7 +73,9 @@ def distance_gradient(
     W = checked_prototypes(prototypes, distance)
     X = checked_shape(X, W)
     if len(W) not in (1, len(X)):
-        raise ValueError(f"X has {len(X)} rows, so it needs {len(X)} prototypes or 1; got {len(W)}.")
+        raise ValueError(
+            f"X has {len(X)} rows, so it needs {len(X)} prototypes or 1; got {len(W)}."
+        )
     bound = distance._bind(len(W), W.shape[1])
     samples = Samples(X, float_type(X.dtype, W.dtype))
     paired = np.broadcast_to(W, X.shape)

@@ -47,6 +47,10 @@ class Model:
         work = self.distance._row_work(m, d) * (m if self.missing else 1)
         return 2 * work + n_pulls * (300 + 20 * d)
 
+    def for_working_rows(self) -> "Model":
+        """The same model, for rows that are already shifted and scaled."""
+        return dataclasses.replace(self, offset=np.zeros_like(self.prototypes[0]), scale=None)
+
     def sweep(self) -> lvq_f64.Sweep:
         dtype = self.prototypes.dtype
         kernels = kernels_for(dtype)

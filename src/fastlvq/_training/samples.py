@@ -1,5 +1,6 @@
 """Training rows, read in chunks, so that a large array is never copied or converted whole."""
 
+import copy
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
@@ -84,6 +85,12 @@ class Samples:
         X, labels, weights = self.read(rows)
         return Samples(X, self.dtype, labels, self.n_classes, weights=weights, n_jobs=self.n_jobs)
 
+    def with_rows(self, X: Array) -> "Samples":
+        """Other coordinates for the same samples."""
+        twin = copy.copy(self)
+        twin.X, twin.shape = contiguous(X, self.dtype), X.shape
+        return twin
+
     def chunks(self, row_work: float) -> list[slice]:
         max_rows = min(CHUNK_CELLS // self.shape[1], _ROWS_PER_SUM)
         multiple = 64 if row_work < 2**22 and max_rows >= 64 else 1
@@ -161,11 +168,11 @@ class Samples:
             yield order if rng is None else rng.permutation(order)
 
     def _windows(self, rng: np.random.Generator | None) -> Iterator[Array]:
-        n, d = self.shape
+        n, d = self.shape[0], max(self.shape[1], 16)
         if n * d <= _SMALL_CELLS:
             yield np.arange(n)
             return
-        run = max(_RUN_CELLS // max(d, 16), 1)
+        run = max(_RUN_CELLS // d, 1)
         starts = np.arange(0, n, run)
         if rng is not None:
             rng.shuffle(starts)

@@ -47,7 +47,9 @@ class Stepper:
         return model
 
     def _divergence(self) -> ValueError:
-        rates = "learning_rate" + (" or metric_learning_rate" if self.start.distance._learns else "")
+        rates = "learning_rate" + (
+            " or metric_learning_rate" if self.start.distance._learns else ""
+        )
         return ValueError(
             f"Training by the rule {self.start.rule.name!r} diverged: a prototype or a distance is "
             f"no longer finite. Use a smaller {rates}."

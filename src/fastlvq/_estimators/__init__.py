@@ -1,0 +1,1 @@
+"""The estimators: validation and fitted attributes, over the layers below."""

@@ -1,0 +1,196 @@
+"""Generalised LVQ, and its presets with a learned metric."""
+
+import dataclasses
+
+from fastlvq._distances.base import Distance
+from fastlvq._distances.learned import LocalMatrix, Matrix, Relevance
+from fastlvq._estimators.cost import CostClassifier
+from fastlvq._training.rules import Rule
+
+
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class MarginClassifier(CostClassifier):
+    activation: str = "softplus"
+    steepness: float = 10.0
+    learn_steepness: bool = False
+
+    def _rule(self) -> Rule:
+        if self.learn_steepness and self.activation != "sigmoid":
+            raise ValueError(
+                f'learn_steepness needs activation="sigmoid": under {self.activation!r} the cost '
+                "has no best steepness."
+            )
+        return Rule(
+            "glvq", self.activation, self.steepness, learns_parameter=bool(self.learn_steepness)
+        )
+
+    def _set_rule(self, rule: Rule) -> None:
+        self.steepness_ = float(rule.steepness)
+
+
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class GLVQ(MarginClassifier):
+    """Generalised learning vector quantisation, under any differentiable distance.
+
+    It minimises the mean of ``Φ(μ)`` with ``μ = (dJ - dK) / (dJ + dK)``, where dJ and dK are a
+    row's distances to the closest prototype of its own class and of another.
+
+    Parameters
+    ----------
+    prototypes_per_class : int, mapping from class to int, or "auto", default=1
+        "auto" chooses the number, and every penalty that is None, on validation data.
+    distance : Distance, optional
+        From :mod:`fastlvq.distances`; squared Euclidean by default.
+    init : {"auto", "mean", "random", "competitive"} or array, default="auto"
+        Class means, random rows, or competitive learning within each class. "auto" is the mean for
+        one prototype, and competitive learning for more. An array holds each class's prototypes in
+        turn, in the order of the sorted classes.
+    standardize : bool, default=True
+        Whether a learned metric starts from z-scored features. Other distances never rescale one
+        feature against another.
+    missing : {"error", "ignore"}, default="error"
+        With "ignore", a quadratic distance trains and predicts on the cells that are not NaN.
+    activation : {"softplus", "sigmoid", "identity"}, default="softplus"
+        Φ: ``log(1 + exp(γμ)) / γ``, ``1 / (1 + exp(-γμ))``, or μ itself.
+    steepness : float, default=10
+        γ.
+    learn_steepness : bool, default=False
+        Whether to train the sigmoid's γ, within a factor of 10 of ``steepness``.
+    prototype_penalty, metric_penalty, local_penalty : float, optional
+        The weights of ``‖W - W₀‖²``, ``‖Ω - I‖²`` and ``‖Ω_g - mean Ω‖²`` against the cost summed
+        over the rows. They keep prototypes among their data, a metric near the Euclidean one, and
+        local matrices near a shared one. 0 turns one off.
+    solver : {"auto", "lbfgs", "sgd"}, default="auto"
+        L-BFGS on the batch gradient, or one step a sample. "auto" is SGD from a million rows.
+    max_iter : int, optional
+        The limit on iterations of L-BFGS or epochs of SGD. By default it follows the data's size.
+    tol : float, default=1e-6
+        L-BFGS stops when an iteration lowers the mean cost by less, and SGD when an epoch changes
+        no standardised number by as much.
+    learning_rate, metric_learning_rate : float, optional
+        SGD's first rates. That of the prototypes is scaled to the data, so that it is roughly the
+        share of the way to a sample that a prototype moves.
+    schedule : {"linear", "inverse", "constant"}, default="linear"
+        Whether SGD's rates fall linearly to zero, as 1/t to a hundredth, or not at all.
+    shuffle : bool, default=True
+        Whether SGD shuffles the rows in each epoch.
+    class_weight : mapping or "balanced", optional
+        Multiplies the sample weights.
+    warm_start : bool, default=False
+        Whether ``fit`` goes on from the fitted model.
+    callback : callable, optional
+        Called after each iteration with the model as it then stands, whose probabilities are not
+        yet calibrated. Training stops if it returns True.
+    verbose : int, default=0
+        Whether to show a progress bar.
+    random_state : int, RandomState or Generator, optional
+    n_jobs : int, optional
+        The number of threads; every usable core by default. It never changes a result.
+
+    Attributes
+    ----------
+    prototypes_ : array of shape (prototypes, features)
+        In the data's own units.
+    prototype_labels_ : array of shape (prototypes,)
+    classes_ : array of shape (classes,)
+    distance_ : Distance
+        With what it has learned, for data in its own units.
+    relevances_ : array of shape (features,) or (matrices, features)
+        Of a learned metric, for the standardised features; they sum to 1, on average if local.
+    omega_ : array of shape (rank, features) or (matrices, rank, features)
+        Of a learned matrix, for the standardised features. Its rows are the eigenvectors of
+        ``relevance_matrix_``, times the roots of their falling eigenvalues.
+    relevance_matrix_ : array of shape (features, features) or (matrices, features, features)
+    mean_, scale_ : arrays of shape (features,)
+        A learned metric's standardisation.
+    steepness_, temperature_ : float
+    solver_ : str
+    n_iter_ : int
+    loss_curve_ : array of shape (n_iter_,)
+        The mean cost after each iteration, with the penalties; under SGD, during each epoch.
+    n_features_in_ : int
+    feature_names_in_ : array of shape (features,)
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = GLVQ().fit(X, y)
+    >>> model.prototypes_.shape, model.score(X, y) > 0.95
+    ((3, 4), True)
+    """
+
+    distance: Distance | None = None
+
+
+class MetricPreset(MarginClassifier):
+    def _learns_metric(self) -> bool:
+        return True
+
+
+class GRLVQ(MetricPreset):
+    """:class:`GLVQ` under ``Relevance()``: it learns one relevance for each feature.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> GRLVQ().fit(X, y).relevances_[2:].sum() > 0.7  # the petals
+    np.True_
+    """
+
+    def _distance(self) -> Distance:
+        return Relevance()
+
+
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class GMLVQ(MetricPreset):
+    """:class:`GLVQ` under ``Matrix(rank)``: it learns one linear map of the features.
+
+    With fewer rows than features the map is learned in the span of the rows, so time and memory
+    are linear in the number of features.
+
+    Parameters
+    ----------
+    rank : int, optional
+        The dimension that it maps to; by default the number of features.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = GMLVQ(rank=2).fit(X, y)
+    >>> model.transform(X).shape, model.score(X, y) > 0.98
+    ((178, 2), True)
+    """
+
+    rank: int | None = None
+
+    def _distance(self) -> Distance:
+        return Matrix(self.rank)
+
+
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class LGMLVQ(MetricPreset):
+    """:class:`GLVQ` under ``LocalMatrix(rank, per)``, whose class borders are piecewise quadratic.
+
+    Parameters
+    ----------
+    rank : int, optional
+        The dimension that each matrix maps to; by default the number of features.
+    per : {"class", "prototype"}, default="class"
+        Which prototypes share a matrix.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> LGMLVQ().fit(X, y).relevances_.shape
+    (3, 13)
+    """
+
+    rank: int | None = None
+    per: str = "class"
+
+    def _distance(self) -> Distance:
+        return LocalMatrix(self.rank, self.per)

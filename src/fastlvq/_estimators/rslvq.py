@@ -1,0 +1,58 @@
+"""Robust soft LVQ."""
+
+import dataclasses
+from typing import Any
+
+from fastlvq._checks import check_number
+from fastlvq._distances.base import Distance
+from fastlvq._estimators.cost import CostClassifier
+from fastlvq._training.rules import Rule
+
+
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class RSLVQ(CostClassifier):
+    """Robust soft LVQ: prototypes as a mixture, trained for the likelihood of the labels.
+
+    Each prototype has the likelihood ``exp(-d / 2σ²)``. Prediction is by the nearest prototype.
+
+    Parameters
+    ----------
+    distance : Distance, optional
+        Any differentiable one; ``Matrix()`` and ``LocalMatrix()`` learn matrices too.
+    sigma : float, optional
+        The width, for ``distance_``. By default it follows the gaps between the two winners'
+        distances at the start. Under L-BFGS a learned metric adapts its scale, and so σ, anyway.
+    learn_sigma : bool, default=False
+        Whether to train σ, within a factor of 10 of its start.
+
+    Attributes
+    ----------
+    sigma_ : float
+
+    Notes
+    -----
+    The other parameters and attributes are those of :class:`GLVQ`, but for its activation.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> RSLVQ().fit(X, y).score(X, y) > 0.95
+    True
+    """
+
+    distance: Distance | None = None
+    sigma: float | None = None
+    learn_sigma: bool = False
+
+    _relative_logits = False
+
+    def _rule(self) -> Rule:
+        return Rule("rslvq", learns_parameter=bool(self.learn_sigma))
+
+    def _solver_settings(self) -> dict[str, Any]:
+        sigma = None if self.sigma is None else check_number(self.sigma, "sigma")
+        return {**super()._solver_settings(), "sigma": sigma}
+
+    def _set_rule(self, rule: Rule) -> None:
+        self.sigma_ = float(rule.sigma)

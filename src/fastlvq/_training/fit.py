@@ -1,0 +1,104 @@
+"""One run of training: the choice of solver and iterations, and the verdict on convergence."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from fastlvq._threads import one_blas_thread
+from fastlvq._training import lbfgs, sgd
+from fastlvq._training.model import Model
+from fastlvq._training.plan import Plan
+from fastlvq._training.samples import Samples, Source
+from fastlvq._training.setup import Fitted, Setup
+from fastlvq._training.summary import Summary
+
+# Told the costs so far and the limit on their number, with a function that makes the current
+# model; True stops training.
+Observer = Callable[[Callable[[], Fitted], list[float], int], bool]
+
+_SGD_FROM_ROWS = 1_000_000
+# A prototype this many times the data's range outside of it has run away.
+_RUNAWAY = 3.0
+
+
+@dataclasses.dataclass
+class Outcome:
+    fitted: Fitted
+    losses: list[float]
+    solver: str
+    drawn: Samples
+    complaint: str | None
+
+
+def train(source: Source, summary: Summary, plan: Plan, observe: Observer | None = None) -> Outcome:
+    with one_blas_thread():
+        setup = Setup(source, summary, plan)
+        solver = _solver(plan, setup.source)
+        limit = plan.max_iter or _iterations(solver, source.shape[0])
+        losses: list[float] = []
+        stopped = False
+
+        def report(model: Callable[[], Model], loss: float) -> bool:
+            nonlocal stopped
+            losses.append(float(loss))
+            stopped = observe is not None and observe(lambda: setup.fitted(model()), losses, limit)
+            return stopped
+
+        if solver == "lbfgs":
+            gradient_of = setup.source.gradient_function(setup.model)
+            model = lbfgs.minimise(setup.model, gradient_of, setup.penalty, limit, plan.tol, report)
+        else:
+            assert isinstance(setup.source, Samples)
+            model = sgd.with_unit_trace(setup.model)[0]
+            rates = setup.rates(model)
+            model = sgd.descend(model, setup.source, plan, setup.penalty, rates, limit, report)
+        fitted = setup.fitted(model)
+    complaint = runaway(fitted, summary)
+    if solver == "lbfgs" and len(losses) == limit and not stopped:
+        complaint = complaint or _still_falling(losses)
+    return Outcome(fitted, losses, solver, setup.drawn, complaint)
+
+
+def _solver(plan: Plan, source: Source) -> str:
+    at_hand = isinstance(source, Samples)
+    if plan.solver == "auto":
+        return "sgd" if at_hand and source.shape[0] >= _SGD_FROM_ROWS else "lbfgs"
+    if plan.solver == "sgd" and not at_hand:
+        raise ValueError('Per-sample training needs the rows in one process: use solver="lbfgs".')
+    return plan.solver
+
+
+def _iterations(solver: str, n_rows: int) -> int:
+    if solver == "sgd":
+        return int(np.clip(math.ceil(1e6 / n_rows), 2, 50))
+    return 60 if n_rows < 2000 else 150
+
+
+def runaway(fitted: Fitted, summary: Summary) -> str | None:
+    """A complaint, if a prototype has left the data far behind."""
+    if fitted.distance._degree == 0 and fitted.distance._non_negative:
+        return None  # The size of a prototype means nothing to this divergence.
+    seen = summary.lowest <= summary.highest
+    lowest, highest = summary.lowest[seen], summary.highest[seen]
+    prototypes, scale = fitted.prototypes[:, seen], fitted.scale[seen]
+    outside = (np.maximum(lowest - prototypes, prototypes - highest) / scale).max(axis=1)
+    extent = float(((highest - lowest) / scale).max())
+    if not outside.max() > _RUNAWAY * extent > 0:
+        return None
+    return (
+        f"The rule {fitted.rule.name!r} diverges on this data: prototype {outside.argmax()} lies "
+        f"{outside.max() / extent:.3g} times the data's range outside of it. Use a smaller "
+        "learning_rate or max_iter, or GLVQ with its default penalties."
+    )
+
+
+def _still_falling(losses: list[float]) -> str | None:
+    """The last digits of a cost do not change predictions, so only a steep end is reported."""
+    last = max(len(losses) // 10, 1)
+    if len(losses) > 1:
+        recent, overall = losses[-last - 1] - losses[-1], losses[0] - losses[-1]
+        if recent <= max(0.05 * overall, 1e-4):
+            return None
+    return f"The cost was still falling fast after max_iter={len(losses)} iterations. Raise it."

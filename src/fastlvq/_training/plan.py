@@ -1,0 +1,44 @@
+"""Everything that an estimator's parameters decide about training."""
+
+import dataclasses
+from collections.abc import Callable
+
+from fastlvq._checks import Array
+from fastlvq._distances.base import Distance
+from fastlvq._training.model import Model
+from fastlvq._training.penalty import Strengths
+from fastlvq._training.rules import Rule
+
+SCHEDULES = ("linear", "inverse", "constant")
+# A learned steepness or width stays within this factor of its start: on separable data the cost
+# would drive it to infinity or zero.
+RULE_PARAMETER_RANGE = 10.0
+
+# Told the cost after each iteration, with a function that makes the model; True stops training.
+Report = Callable[[Callable[[], Model], float], bool]
+
+
+@dataclasses.dataclass
+class Plan:
+    """None leaves a setting to be chosen from the data. Arrays are in the user's units."""
+
+    distance: Distance
+    rule: Rule
+    counts: Array
+    init: str | Array = "auto"
+    sigma: float | None = None
+    standardize: bool = True
+    missing: str = "error"
+    solver: str = "sgd"
+    max_iter: int | None = None
+    tol: float = 0.0
+    learning_rate: float | None = None
+    metric_learning_rate: float | None = None
+    schedule: str = "linear"
+    shuffle: bool = True
+    strengths: Strengths = dataclasses.field(default_factory=Strengths)
+    seed: int = 0
+    # False if more rows may come, which could leave the span of these.
+    may_use_span: bool = True
+    # Where an earlier fit began, if `init` and `distance` are where it ended.
+    anchors: Array | None = None

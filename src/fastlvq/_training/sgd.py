@@ -1,0 +1,97 @@
+"""Per-sample training: epochs, the schedule of the rates, and stopping."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from fastlvq._checks import Array
+from fastlvq._distances.learned import Learned, Relevance
+from fastlvq._training.coordinates import Coordinates
+from fastlvq._training.model import Model
+from fastlvq._training.penalty import Penalty
+from fastlvq._training.plan import RULE_PARAMETER_RANGE, Plan, Report
+from fastlvq._training.samples import Samples
+from fastlvq._training.steps import Stepper
+
+
+def scheduled(schedule: str, progress: Array) -> Array:
+    """The share of the first rate that is left, as ``progress`` goes from 0 to 1."""
+    if schedule == "linear":
+        return np.maximum(1 - progress, 0)
+    return 1 / (1 + 99 * progress) if schedule == "inverse" else np.ones_like(progress)
+
+
+def with_unit_trace(model: Model) -> tuple[Model, float]:
+    """The same classifier with a metric of mean trace one, and the trace that it had."""
+    distance = model.distance
+    if not isinstance(distance, Learned):
+        return model, 1.0
+    values = distance._values.astype(np.float64)
+    if isinstance(distance, Relevance):
+        trace = float(values.sum())
+        values = values / trace
+    else:
+        trace = float(np.square(values).sum(axis=(-2, -1)).mean())
+        values = values / math.sqrt(trace)
+    rule = dataclasses.replace(model.rule, sigma=model.rule.sigma / math.sqrt(trace))
+    distance = distance._with_parameters(values)
+    return dataclasses.replace(model, distance=distance, rule=rule), trace
+
+
+def descend(
+    model: Model,
+    samples: Samples,
+    plan: Plan,
+    penalty: Penalty,
+    rates: tuple[float, float],
+    n_epochs: int,
+    report: Report,
+) -> Model:
+    """Train for ``n_epochs``, from the given first rates for the prototypes and the metric.
+
+    The model's metric must have unit trace.
+    """
+    n = samples.shape[0]
+    rng = np.random.default_rng(plan.seed) if plan.shuffle else None
+    schedule = "constant" if model.rule.name == "olvq1" else plan.schedule
+    coordinates = Coordinates(model)
+    stepper = Stepper(samples, model)
+    size = _identity_size(model, penalty)
+    n_steps, log_factor = 0, 0.0
+    for _ in range(n_epochs):
+        before, travelled = model, 0.0
+        stepper.cost = stepper.rule_gradient = 0.0
+        for order in samples.epoch(rng, penalty.weight / n):
+            left = scheduled(schedule, (n_steps + np.arange(len(order))) / (n * n_epochs))
+            stepper.step(order, rates[0] * left, rates[1] * left)
+            n_steps += len(order)
+            travelled += float(left.sum())
+        model = stepper.model()
+        if model.rule.learns_parameter:
+            reach = math.log(RULE_PARAMETER_RANGE)
+            step = np.clip(stepper.rule_gradient / n, -0.25, 0.25) * travelled / n
+            log_factor = float(np.clip(log_factor - step, -reach, reach))
+        if model.rule.learns_parameter or any(dataclasses.astuple(penalty.strengths)):
+            prototypes, metric = coordinates.of(model)
+            prototypes, metric = penalty.relaxed(
+                prototypes, metric * size, rates[0] * travelled, rates[1] * travelled * size**2
+            )
+            model = with_unit_trace(coordinates.to_model(prototypes, metric / size, log_factor))[0]
+            model.load_into(stepper.sweep)
+        if report(lambda: model, stepper.cost / n) or _change(before, model) < plan.tol:  # noqa: B023
+            break
+    return model
+
+
+def _identity_size(model: Model, penalty: Penalty) -> float:
+    """The size that the penalty measures a metric at, over the size that steps keep it at."""
+    if not model.distance._is_metric_learner:
+        return 1.0
+    return math.sqrt(np.square(penalty.metric).sum() / len(penalty.metric))
+
+
+def _change(before: Model, after: Model) -> float:
+    moved = np.abs(after.prototypes - before.prototypes).max()
+    bent = np.abs(after.distance._parameters() - before.distance._parameters()).max(initial=0)
+    return float(max(moved, bent))
