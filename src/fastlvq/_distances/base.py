@@ -38,8 +38,6 @@ class Distance:
     _handles_missing: ClassVar[bool] = False
     _is_metric_learner: ClassVar[bool] = False
     _has_positive_parameters: ClassVar[bool] = False
-    # The name of the argument that holds what the distance can learn.
-    _learned_argument: ClassVar[str]
     # Work for each feature of a pair, in vectorised multiply-adds.
     _cell_work: ClassVar[float] = 2
 
@@ -90,14 +88,6 @@ class Distance:
     def _in_unit(self, unit: float) -> Self:
         """The distance for data that was divided by ``unit``."""
         return self
-
-    def _continuing(self, fitted: "Distance") -> "Distance":
-        """These arguments, starting from what an earlier fit has learned."""
-        if not self._learns:
-            return self
-        if type(fitted) is not type(self):
-            raise ValueError(f"A model fitted under {fitted!r} cannot go on under {self!r}.")
-        return self._replace(**{self._learned_argument: getattr(fitted, self._learned_argument)})
 
     def _for_ranking(self) -> "Distance":
         """A distance that orders prototypes alike, and does not saturate."""

@@ -91,7 +91,6 @@ class GaussianKernel(Distance):
 
     _degree = 0
     _has_positive_parameters = True
-    _learned_argument = "sigma"
 
     def __init__(self, sigma: float | None = None, *, learn_sigma: bool = False) -> None:
         self.sigma = sigma

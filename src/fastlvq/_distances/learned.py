@@ -20,6 +20,8 @@ from fastlvq._distances.base import Distance
 class Learned(Distance):
     _handles_missing = True
     _is_metric_learner = True
+    # The name of the argument that holds the learned numbers.
+    _learned_argument: str
 
     @property
     def _values(self) -> Any:

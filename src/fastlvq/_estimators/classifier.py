@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 
 from fastlvq._checks import (
     Array,
@@ -26,11 +27,10 @@ from fastlvq._estimators.metric import LearnedMetricMixin
 from fastlvq._estimators.prediction import NearestPrototypeMixin
 from fastlvq._threads import check_jobs
 from fastlvq._training import scores
-from fastlvq._training.fit import train
-from fastlvq._training.plan import SCHEDULES, Plan
+from fastlvq._training.fit import Outcome, train
+from fastlvq._training.plan import SCHEDULES, Fitted, Plan
 from fastlvq._training.rules import Rule
 from fastlvq._training.samples import Samples, Source
-from fastlvq._training.setup import Fitted
 from fastlvq._training.starts import INITS
 from fastlvq._training.summary import Summary
 
@@ -74,6 +74,59 @@ class RuleClassifier(NearestPrototypeMixin, LearnedMetricMixin, BaseEstimator):
         weights = base.read_sample_weight(sample_weight, len(X))
         return self._fit_source(self._samples(X, classes, codes, weights), classes)
 
+    @available_if(lambda self: getattr(self, "solver", "sgd") != "lbfgs")
+    @base.all_or_nothing
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """One per-sample pass over a batch, going on from any earlier ``fit`` or ``partial_fit``.
+
+        The standardisation follows all rows so far, and the rates fall with the root of their
+        number. A class gets its prototypes from the first batch that holds it. The first call
+        needs ``classes``, which lists all labels; the other parameters are those of ``fit``.
+        """
+        first = not hasattr(self, "prototypes_")
+        X = base.read_features(self, X, reset=first)
+        if first and classes is None:
+            raise ValueError("The first call to partial_fit needs classes, a list of all labels.")
+        if classes is not None:
+            listed = base.read_labels(self, classes, np.size(classes))[0]
+            if not first and listed.tolist() != self.classes_.tolist():
+                raise ValueError(
+                    f"classes={listed.tolist()} is not the same as before, {self.classes_.tolist()}."
+                )
+            base.require_two_classes(listed, len(X))
+            self.classes_ = listed
+        for name, needs_all in (("class_weight", "balanced"), ("prototypes_per_class", "auto")):
+            if getattr(self, name) == needs_all:
+                raise ValueError(f"{name}={needs_all!r} needs all rows at once, so it needs fit.")
+        codes = base.read_labels(self, y, len(X), self.classes_)[1]
+        samples = self._samples(
+            X, self.classes_, codes, base.read_sample_weight(sample_weight, len(X))
+        )
+        plan = self._plan()
+        summary = samples.summarize(plan.distance, plan.missing)
+        self._require_weight(summary)
+        plan.solver, plan.max_iter, plan.streaming = "sgd", 1, True
+        plan.rule.learns_parameter = False
+        has_rows = summary.class_rows > 0
+        if not first:
+            self._go_on(plan, self.classes_)
+            plan.seen = Summary(**self._summary)
+            plan.seed += int(plan.seen.class_rows.sum())
+            has_rows |= plan.seen.class_rows > 0
+        plan.counts = self._requested_counts(self.classes_)
+        if isinstance(self.init, str):
+            plan.counts *= has_rows
+        else:
+            plan.init = self._given_start(plan, X.shape[1])
+        self._check_same_counts(plan)
+        return self._run(samples, summary, plan, self.classes_)
+
     def _distance(self) -> Distance:
         return as_distance(vars(self).get("distance"))
 
@@ -112,16 +165,23 @@ class RuleClassifier(NearestPrototypeMixin, LearnedMetricMixin, BaseEstimator):
         """Fit on rows that may be kept anywhere, whose labels are positions in ``classes``."""
         plan = self._plan()
         summary = source.summarize(plan.distance, plan.missing)
+        self._require_weight(summary)
         present = summary.class_rows > 0
-        if not present.any():
-            raise ValueError("Every row has a weight of zero, by sample_weight or class_weight.")
         base.require_two_classes(classes[present], summary.class_rows.sum())
         if self._resumes():
-            plan = self._resumed(plan, classes, present)
-        else:
-            plan = self._with_counts(plan, source, summary, classes)
+            if classes[present].tolist() != np.unique(self.prototype_labels_).tolist():
+                raise ValueError(
+                    f"warm_start needs the classes of the earlier fit, {self.classes_.tolist()}, "
+                    f"but y has {classes[present].tolist()}."
+                )
+            self._go_on(plan, classes)
+        plan = self._with_counts(plan, source, summary, classes)
+        self._check_same_counts(plan)
         self.classes_ = classes[present]
+        return self._run(source, summary, plan, classes)
 
+    def _run(self, source: Source, summary: Summary, plan: Plan, classes: Array) -> Self:
+        before = (self.temperature_, self.loss_curve_.tolist()) if plan.seen else None
         with base.progress_bar(self) as show:
 
             def observe(current: Callable[[], Fitted], losses: list[float], limit: int) -> bool:
@@ -135,11 +195,17 @@ class RuleClassifier(NearestPrototypeMixin, LearnedMetricMixin, BaseEstimator):
 
             outcome = train(source, summary, plan, observe)
         self._publish(outcome.fitted, classes, outcome.losses)
-        self._calibrate(outcome.drawn, classes, summary)
-        self._remember(summary, present)
+        self._summary = vars(outcome.summary.of_classes(np.isin(classes, self.classes_)))
+        self.temperature_ = self._calibrated_temperature(outcome, classes)
+        if before:
+            # A small batch says little about the temperature, so it only nudges it.
+            share = min(1, len(outcome.drawn.X) / min(outcome.summary.class_rows.sum(), 1000))
+            self.temperature_ = before[0] ** (1 - share) * self.temperature_**share
+            self.loss_curve_ = np.array(before[1] + outcome.losses)
+            self.n_iter_ = len(self.loss_curve_)
         self.solver_ = outcome.solver
         if outcome.complaint:
-            warnings.warn(outcome.complaint, ConvergenceWarning, stacklevel=4)
+            warnings.warn(outcome.complaint, ConvergenceWarning, stacklevel=4 if plan.streaming else 5)
         return self
 
     def _plan(self) -> Plan:
@@ -185,7 +251,7 @@ class RuleClassifier(NearestPrototypeMixin, LearnedMetricMixin, BaseEstimator):
         plan.counts[present] = self._requested_counts(classes[present])
         if not isinstance(self.init, str):
             plan.init = self._given_start(plan, source.shape[1])
-        elif (crowded := plan.counts > summary.class_rows).any():
+        elif not plan.earlier and (crowded := plan.counts > summary.class_rows).any():
             code = int(crowded.argmax())
             raise ValueError(
                 f"The class {classes.tolist()[code]!r} has {summary.class_rows[code]} row(s), "
@@ -203,26 +269,30 @@ class RuleClassifier(NearestPrototypeMixin, LearnedMetricMixin, BaseEstimator):
         plan.distance._check_rows(start, "init")
         return start
 
-    def _resumed(self, plan: Plan, classes: Array, present: Array) -> Plan:
-        """The plan that goes on from the fitted model."""
-        if classes[present].tolist() != np.unique(self.prototype_labels_).tolist():
-            raise ValueError(
-                f"warm_start needs the classes of the earlier fit, {self.classes_.tolist()}, but y "
-                f"has {classes[present].tolist()}."
-            )
-        plan.counts = np.bincount(
-            np.searchsorted(classes, self.prototype_labels_), minlength=len(classes)
+    def _require_weight(self, summary: Summary) -> None:
+        if not summary.class_rows.any():
+            raise ValueError("Every row has a weight of zero, by sample_weight or class_weight.")
+
+    def _go_on(self, plan: Plan, classes: Array) -> None:
+        """Make the plan start from the fitted model."""
+        state = vars(self)
+        plan.earlier = Fitted(
+            self.prototypes_,
+            np.searchsorted(classes, self.prototype_labels_),
+            self.distance_,
+            dataclasses.replace(plan.rule, rates=state.get("_rates")),
+            state.get("omega_", state.get("relevances_")),
+            self._anchors,
         )
-        if self.prototypes_per_class != "auto" and not np.array_equal(
-            self._requested_counts(classes[present]), plan.counts[present]
-        ):
-            raise ValueError("warm_start cannot change prototypes_per_class.")
-        plan.init, plan.anchors = self.prototypes_, self._anchors
-        plan.distance = plan.distance._continuing(self.distance_)
-        return plan
+
+    def _check_same_counts(self, plan: Plan) -> None:
+        if plan.earlier:
+            codes, counts = np.unique(plan.earlier.labels, return_counts=True)
+            if not np.array_equal(counts, plan.counts[codes]):
+                raise ValueError("A fitted model cannot go on with another prototypes_per_class.")
 
     def _publish(self, fitted: Fitted, classes: Array, losses: list[float]) -> None:
-        for stale in ("omega_", "relevances_", "mean_", "scale_"):
+        for stale in ("omega_", "relevances_", "mean_", "scale_", "_rates"):
             vars(self).pop(stale, None)
         self.prototypes_ = fitted.prototypes
         self.prototype_labels_ = classes[fitted.labels]
@@ -232,19 +302,18 @@ class RuleClassifier(NearestPrototypeMixin, LearnedMetricMixin, BaseEstimator):
         self.temperature_ = 1.0
         self._anchors = fitted.anchors
         self._set_rule(fitted.rule)
+        if fitted.rule.rates is not None:
+            self._rates = fitted.rule.rates
         if fitted.metric is not None:
             self.mean_, self.scale_ = fitted.mean, fitted.scale
             self._set_metric(fitted.metric)
 
-    def _calibrate(self, drawn: Samples, classes: Array, summary: Summary) -> None:
+    def _calibrated_temperature(self, outcome: Outcome, classes: Array) -> float:
+        drawn = outcome.drawn
         labels = np.searchsorted(self.classes_, classes)[drawn.labels]
         logits = self._by_class(drawn.X, self._logits, np.dtype(np.float64))
-        doubt = 1 / (summary.weight / len(self.classes_) + 2)
-        weights = drawn.weights_at(slice(None))
-        self.temperature_ = scores.fit_temperature(logits, labels, weights, min(doubt, 0.25))
-
-    def _remember(self, summary: Summary, present: Array) -> None:
-        pass
+        doubt = 1 / (outcome.summary.weight / len(self.classes_) + 2)
+        return scores.fit_temperature(logits, labels, drawn.weights_at(slice(None)), min(doubt, 0.25))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -2,9 +2,11 @@
 
 import dataclasses
 
+from fastlvq._checks import Array
 from fastlvq._distances.base import Distance
 from fastlvq._distances.learned import LocalMatrix, Matrix, Relevance
 from fastlvq._estimators.cost import CostClassifier
+from fastlvq._training.plan import Plan
 from fastlvq._training.rules import Rule
 
 
@@ -23,6 +25,11 @@ class MarginClassifier(CostClassifier):
         return Rule(
             "glvq", self.activation, self.steepness, learns_parameter=bool(self.learn_steepness)
         )
+
+    def _go_on(self, plan: Plan, classes: Array) -> None:
+        super()._go_on(plan, classes)
+        if self.learn_steepness:
+            plan.rule.steepness = self.steepness_
 
     def _set_rule(self, rule: Rule) -> None:
         self.steepness_ = float(rule.steepness)
@@ -135,8 +142,8 @@ class GRLVQ(MetricPreset):
     --------
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
-    >>> GRLVQ().fit(X, y).relevances_[2:].sum() > 0.7  # the petals
-    np.True_
+    >>> bool(GRLVQ().fit(X, y).relevances_[2:].sum() > 0.7)  # the petals
+    True
     """
 
     def _distance(self) -> Distance:

@@ -3,9 +3,10 @@
 import dataclasses
 from typing import Any
 
-from fastlvq._checks import check_number
+from fastlvq._checks import Array, check_number
 from fastlvq._distances.base import Distance
 from fastlvq._estimators.cost import CostClassifier
+from fastlvq._training.plan import Plan
 from fastlvq._training.rules import Rule
 
 
@@ -53,6 +54,11 @@ class RSLVQ(CostClassifier):
     def _solver_settings(self) -> dict[str, Any]:
         sigma = None if self.sigma is None else check_number(self.sigma, "sigma")
         return {**super()._solver_settings(), "sigma": sigma}
+
+    def _go_on(self, plan: Plan, classes: Array) -> None:
+        super()._go_on(plan, classes)
+        if (plan.sigma is None or self.learn_sigma) and len(set(self.prototype_labels_)) > 1:
+            plan.sigma = self.sigma_
 
     def _set_rule(self, rule: Rule) -> None:
         self.sigma_ = float(rule.sigma)

@@ -9,9 +9,9 @@ import numpy as np
 from fastlvq._threads import one_blas_thread
 from fastlvq._training import lbfgs, sgd
 from fastlvq._training.model import Model
-from fastlvq._training.plan import Plan
+from fastlvq._training.plan import Fitted, Plan
 from fastlvq._training.samples import Samples, Source
-from fastlvq._training.setup import Fitted, Setup
+from fastlvq._training.setup import Setup
 from fastlvq._training.summary import Summary
 
 # Told the costs so far and the limit on their number, with a function that makes the current
@@ -29,6 +29,7 @@ class Outcome:
     losses: list[float]
     solver: str
     drawn: Samples
+    summary: Summary
     complaint: str | None
 
 
@@ -46,19 +47,17 @@ def train(source: Source, summary: Summary, plan: Plan, observe: Observer | None
             stopped = observe is not None and observe(lambda: setup.fitted(model()), losses, limit)
             return stopped
 
+        model = setup.model
         if solver == "lbfgs":
-            gradient_of = setup.source.gradient_function(setup.model)
-            model = lbfgs.minimise(setup.model, gradient_of, setup.penalty, limit, plan.tol, report)
-        else:
-            assert isinstance(setup.source, Samples)
-            model = sgd.with_unit_trace(setup.model)[0]
-            rates = setup.rates(model)
-            model = sgd.descend(model, setup.source, plan, setup.penalty, rates, limit, report)
+            gradient_of = setup.source.gradient_function(model)
+            model = lbfgs.minimise(model, gradient_of, setup.penalty, limit, plan.tol, report)
+        elif np.count_nonzero(plan.counts) > 1:  # A stream may begin with one class.
+            model = sgd.descend(setup, limit, report)
         fitted = setup.fitted(model)
-    complaint = runaway(fitted, summary)
+    complaint = _runaway(fitted, setup.summary)
     if solver == "lbfgs" and len(losses) == limit and not stopped:
         complaint = complaint or _still_falling(losses)
-    return Outcome(fitted, losses, solver, setup.drawn, complaint)
+    return Outcome(fitted, losses, solver, setup.drawn, setup.summary, complaint)
 
 
 def _solver(plan: Plan, source: Source) -> str:
@@ -76,13 +75,14 @@ def _iterations(solver: str, n_rows: int) -> int:
     return 60 if n_rows < 2000 else 150
 
 
-def runaway(fitted: Fitted, summary: Summary) -> str | None:
+def _runaway(fitted: Fitted, summary: Summary) -> str | None:
     """A complaint, if a prototype has left the data far behind."""
     if fitted.distance._degree == 0 and fitted.distance._non_negative:
         return None  # The size of a prototype means nothing to this divergence.
     seen = summary.lowest <= summary.highest
     lowest, highest = summary.lowest[seen], summary.highest[seen]
-    prototypes, scale = fitted.prototypes[:, seen], fitted.scale[seen]
+    prototypes = fitted.prototypes[:, seen]
+    scale = 1 if fitted.scale is None else fitted.scale[seen]
     outside = (np.maximum(lowest - prototypes, prototypes - highest) / scale).max(axis=1)
     extent = float(((highest - lowest) / scale).max())
     if not outside.max() > _RUNAWAY * extent > 0:

@@ -14,6 +14,8 @@ from fastlvq._training.summary import Summary
 
 # Directions with less than this share of the leading variance are rounding noise.
 _NULL_VARIANCE = 1e-12
+# Eigenvalues closer than this share of the largest are taken as equal.
+_TIE = 1e-10
 
 
 @dataclasses.dataclass
@@ -83,12 +85,9 @@ class Frame:
         )
         return model if self.basis is None else model.for_working_rows()
 
-    def metric_to_working(self, distance: Learned) -> Array:
-        """The parameters of a bound metric for the user's rows, for working rows."""
-        if isinstance(distance, Relevance):
-            return distance._parameters() * self.units**2
-        omega = distance._parameters() * self.units
-        return omega if self.basis is None else omega @ self.basis.T
+    def metric_from_user(self, distance: Learned) -> Array:
+        """The parameters of a bound metric for the user's rows, for the standardised features."""
+        return distance._values * self.units ** (2 if isinstance(distance, Relevance) else 1)
 
     def metric_to_standard(self, distance: Learned) -> tuple[Array, float]:
         """Working parameters for the standardised features, with a mean trace of one.
@@ -127,8 +126,18 @@ def canonical_omega(omega: Array) -> Array:
 
     The largest entry of each row is positive. Leading axes are kept.
     """
-    _, turns = np.linalg.eigh(omega @ omega.swapaxes(-1, -2))
-    rows = turns[..., ::-1].swapaxes(-1, -2) @ omega
+    eigenvalues, turns = np.linalg.eigh(omega @ omega.swapaxes(-1, -2))
+    rows = turns.swapaxes(-1, -2) @ omega
+    noise = _TIE * eigenvalues[..., -1:]
+    apart = np.diff(eigenvalues, prepend=-np.inf) > noise
+    if not (apart | (eigenvalues <= noise)).all():
+        # Any basis of a tied eigenspace would do: take the one that follows the features' order.
+        level = np.cumsum(apart, axis=-1)
+        units = rows / np.sqrt(np.maximum(eigenvalues, noise) + 1e-300)[..., None]
+        lean = (units * np.linspace(0.9, 0, rows.shape[-1])) @ units.swapaxes(-1, -2)
+        lean = lean * (level[..., None] == level[..., None, :]) + level[..., None] * np.eye(len(lean.T))
+        rows = np.linalg.eigh(lean)[1].swapaxes(-1, -2) @ rows
+    rows = rows[..., ::-1, :].copy()
     largest = np.take_along_axis(rows, np.abs(rows).argmax(axis=-1)[..., None], axis=-1)
     rows *= np.where(largest < 0, -1, 1)
     return rows

@@ -8,6 +8,7 @@ from fastlvq._distances.base import Distance
 from fastlvq._training.model import Model
 from fastlvq._training.penalty import Strengths
 from fastlvq._training.rules import Rule
+from fastlvq._training.summary import Summary
 
 SCHEDULES = ("linear", "inverse", "constant")
 # A learned steepness or width stays within this factor of its start: on separable data the cost
@@ -16,6 +17,24 @@ RULE_PARAMETER_RANGE = 10.0
 
 # Told the cost after each iteration, with a function that makes the model; True stops training.
 Report = Callable[[Callable[[], Model], float], bool]
+
+
+@dataclasses.dataclass
+class Fitted:
+    """A model in the user's units, with ``labels`` in rising order.
+
+    ``metric`` is Ω or λ for the standardised features, and ``anchors`` are the first prototypes.
+    """
+
+    prototypes: Array
+    labels: Array
+    distance: Distance
+    rule: Rule
+    metric: Array | None
+    anchors: Array
+    # What a learned metric subtracts and divides by.
+    mean: Array | None = None
+    scale: Array | None = None
 
 
 @dataclasses.dataclass
@@ -38,7 +57,8 @@ class Plan:
     shuffle: bool = True
     strengths: Strengths = dataclasses.field(default_factory=Strengths)
     seed: int = 0
-    # False if more rows may come, which could leave the span of these.
-    may_use_span: bool = True
-    # Where an earlier fit began, if `init` and `distance` are where it ended.
-    anchors: Array | None = None
+    # Whether more rows may come, which could leave the span of these.
+    streaming: bool = False
+    # The model to go on from, and in a stream, the rows that it has seen.
+    earlier: Fitted | None = None
+    seen: Summary | None = None

@@ -10,8 +10,11 @@ from fastlvq._distances.learned import Learned, Relevance
 from fastlvq._training.coordinates import Coordinates
 from fastlvq._training.model import Model
 from fastlvq._training.penalty import Penalty
-from fastlvq._training.plan import RULE_PARAMETER_RANGE, Plan, Report
+from fastlvq._training.plan import RULE_PARAMETER_RANGE, Report
+from fastlvq._training.rules import KOHONEN_RULES
 from fastlvq._training.samples import Samples
+from fastlvq._training.setup import TUNE, Setup
+from fastlvq._training.starts import step_gain
 from fastlvq._training.steps import Stepper
 
 
@@ -22,11 +25,11 @@ def scheduled(schedule: str, progress: Array) -> Array:
     return 1 / (1 + 99 * progress) if schedule == "inverse" else np.ones_like(progress)
 
 
-def with_unit_trace(model: Model) -> tuple[Model, float]:
-    """The same classifier with a metric of mean trace one, and the trace that it had."""
+def with_unit_trace(model: Model) -> Model:
+    """The same classifier with a metric of mean trace one."""
     distance = model.distance
     if not isinstance(distance, Learned):
-        return model, 1.0
+        return model
     values = distance._values.astype(np.float64)
     if isinstance(distance, Relevance):
         trace = float(values.sum())
@@ -36,25 +39,49 @@ def with_unit_trace(model: Model) -> tuple[Model, float]:
         values = values / math.sqrt(trace)
     rule = dataclasses.replace(model.rule, sigma=model.rule.sigma / math.sqrt(trace))
     distance = distance._with_parameters(values)
-    return dataclasses.replace(model, distance=distance, rule=rule), trace
+    return dataclasses.replace(model, distance=distance, rule=rule)
 
 
-def descend(
-    model: Model,
-    samples: Samples,
-    plan: Plan,
-    penalty: Penalty,
-    rates: tuple[float, float],
-    n_epochs: int,
-    report: Report,
-) -> Model:
-    """Train for ``n_epochs``, from the given first rates for the prototypes and the metric.
+def _first_rates(setup: Setup, model: Model, n_steps: int) -> tuple[float, float]:
+    """The rates for the prototypes and the metric, for a model of unit trace."""
+    plan, rule, (m, d) = setup.plan, model.rule, model.prototypes.shape
+    rate = plan.learning_rate
+    if rule.name == "olvq1":
+        rate = rule.highest_rate
+    elif rate is None and rule.name in KOHONEN_RULES:
+        rate = min(TUNE["rate"], TUNE["travel"] * m / n_steps)
+    elif rate is None:
+        rate = TUNE["rate"]
+    if model.distance._is_metric_learner:
+        rate *= d ** TUNE["kappa"]
+    else:
+        rate *= step_gain(setup.kernel_rows(), model.prototypes, model.distance)
+    if rule.name == "glvq":
+        rate *= setup.typical_distances(model)[0]
+    elif rule.name == "rslvq":
+        rate *= 2 * rule.sigma**2
+    metric_rate = plan.metric_learning_rate
+    if metric_rate is None:
+        metric_rate = TUNE["metric"] / math.sqrt(d)
+        if rule.name in KOHONEN_RULES:
+            metric_rate = min(metric_rate, TUNE["mtravel"] / n_steps)
+        if rule.name == "rslvq":
+            metric_rate *= min(2 * rule.sigma**2, 1)
+    if plan.streaming and plan.schedule != "constant" and rule.name != "olvq1":
+        # A stream has no end to count down to.
+        calm = 1 / math.sqrt(1 + (setup.summary.class_rows.sum() - n_steps / 2) / (TUNE["calm"] * m))
+        rate, metric_rate = rate * calm, metric_rate * calm
+    return rate, metric_rate * model.distance._learns
 
-    The model's metric must have unit trace.
-    """
-    n = samples.shape[0]
+
+def descend(setup: Setup, n_epochs: int, report: Report) -> Model:
+    samples, plan, penalty = setup.source, setup.plan, setup.penalty
+    assert isinstance(samples, Samples)
+    n, model = samples.shape[0], with_unit_trace(setup.model)
+    rates = _first_rates(setup, model, n * n_epochs)
+    mean_weight = setup.summary.weight / (setup.summary.class_rows.sum() if plan.streaming else n)
     rng = np.random.default_rng(plan.seed) if plan.shuffle else None
-    schedule = "constant" if model.rule.name == "olvq1" else plan.schedule
+    schedule = "constant" if model.rule.name == "olvq1" or plan.streaming else plan.schedule
     coordinates = Coordinates(model)
     stepper = Stepper(samples, model)
     size = _identity_size(model, penalty)
@@ -62,7 +89,7 @@ def descend(
     for _ in range(n_epochs):
         before, travelled = model, 0.0
         stepper.cost = stepper.rule_gradient = 0.0
-        for order in samples.epoch(rng, penalty.weight / n):
+        for order in samples.epoch(rng, mean_weight):
             left = scheduled(schedule, (n_steps + np.arange(len(order))) / (n * n_epochs))
             stepper.step(order, rates[0] * left, rates[1] * left)
             n_steps += len(order)
@@ -77,7 +104,7 @@ def descend(
             prototypes, metric = penalty.relaxed(
                 prototypes, metric * size, rates[0] * travelled, rates[1] * travelled * size**2
             )
-            model = with_unit_trace(coordinates.to_model(prototypes, metric / size, log_factor))[0]
+            model = with_unit_trace(coordinates.to_model(prototypes, metric / size, log_factor))
             model.load_into(stepper.sweep)
         if report(lambda: model, stepper.cost / n) or _change(before, model) < plan.tol:  # noqa: B023
             break

@@ -7,7 +7,6 @@ from fastlvq._distances.base import Distance
 from fastlvq._distances.fixed import SquaredEuclidean
 from fastlvq._search.index import Search
 from fastlvq._training.calls import distance_gradient
-from fastlvq._training.frame import principal_axes
 from fastlvq._training.model import Model
 from fastlvq._training.rules import Rule
 from fastlvq._training.samples import Samples
@@ -89,14 +88,3 @@ def class_prototypes(
         picked = rng.choice(len(rows), count, replace=count > len(rows), p=chance)
         return into_domain(rows[picked], distance)
     return quantise(contiguous(rows, rows.dtype), weights, count, distance, rng)
-
-
-def leading_directions(rows: Array, weights: Array, prototypes: Array, rank: int) -> Array:
-    """``rank`` orthonormal rows for a matrix of limited rank to start from.
-
-    They are the principal axes of the data and the prototypes together, weighted alike, so that
-    both the spread of the data and what separates the classes are in view.
-    """
-    parts = rows * np.sqrt(weights)[:, None], prototypes - prototypes.mean(axis=0)
-    axes = principal_axes(np.vstack([part / (np.linalg.norm(part) or 1) for part in parts]))[:rank]
-    return np.vstack([axes, np.eye(rank - len(axes), rows.shape[1])])

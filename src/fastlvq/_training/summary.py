@@ -74,6 +74,10 @@ class Summary:
             has_missing=self.has_missing or other.has_missing,
         )
 
+    def of_classes(self, kept: Array) -> "Summary":
+        by_class = ("class_rows", "class_weights", "present", "class_means")
+        return dataclasses.replace(self, **{name: getattr(self, name)[kept] for name in by_class})
+
     @property
     def weight(self) -> float:
         return float(self.class_weights.sum())

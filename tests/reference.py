@@ -1,0 +1,173 @@
+"""The papers' equations in plain NumPy, one sample at a time: the oracle for the kernels.
+
+Equation numbers are those of Biehl, Hammer and Villmann, "Distance measures for prototype based
+classification". A distance takes one sample x and one prototype w.
+"""
+
+import numpy as np
+
+
+def squared_euclidean(x, w):
+    return np.sum((x - w) ** 2)  # eq. 2
+
+
+def minkowski(x, w, p):
+    gaps = np.abs(x - w)
+    return gaps.max() if p == np.inf else np.sum(gaps**p) ** (1 / p)  # eq. 15
+
+
+def kullback_leibler(x, w):
+    filled = x > 0
+    return np.sum(x[filled] * np.log(x[filled] / w[filled])) - x.sum() + w.sum()
+
+
+def cauchy_schwarz(x, w):
+    return np.log((x @ x) * (w @ w)) / 2 - np.log(x @ w)  # eq. 18
+
+
+def gamma_divergence(x, w, gamma):
+    return (
+        np.log(np.sum(x ** (gamma + 1))) / (gamma * (gamma + 1))
+        + np.log(np.sum(w ** (gamma + 1))) / (gamma + 1)
+        - np.log(x @ w**gamma) / gamma
+    )
+
+
+def gaussian_kernel(x, w, sigma):
+    return np.sqrt(2 - 2 * np.exp(-squared_euclidean(x, w) / (2 * sigma**2)))  # eqs. 19 and 20
+
+
+def sobolev(x, w, alpha):
+    return (1 - alpha) * squared_euclidean(x, w) + alpha * squared_euclidean(np.diff(x), np.diff(w))
+
+
+def lee_verleysen(x, w, p):
+    gap = np.concatenate([[0], x - w, [0]])
+
+    def area(here, beside):
+        return abs(here) / 2 if here * beside >= 0 else here**2 / (abs(here) + abs(beside)) / 2
+
+    areas = [area(gap[k], gap[k - 1]) + area(gap[k], gap[k + 1]) for k in range(1, len(gap) - 1)]
+    return np.sum(np.power(areas, p)) ** (1 / p)
+
+
+def hamming(x, w):
+    return np.count_nonzero(x != w)
+
+
+def present(gap):
+    return np.where(np.isnan(gap), 0, gap)
+
+
+def relevance(x, w, relevances):
+    return relevances @ present(x - w) ** 2
+
+
+def matrix(x, w, omega):
+    return np.sum((omega @ present(x - w)) ** 2)  # eq. 21
+
+
+def activate(name, mu, steepness):
+    """Φ(μ) and Φ'(μ)."""
+    if name == "identity":
+        return mu, 1.0
+    sigmoid = 1 / (1 + np.exp(-steepness * mu))
+    if name == "sigmoid":
+        return sigmoid, steepness * sigmoid * (1 - sigmoid)
+    return np.logaddexp(0, steepness * mu) / steepness, sigmoid
+
+
+def winners(distances, label, labels):
+    """J and K of eq. 9."""
+    own = labels == label
+    return np.where(own, distances, np.inf).argmin(), np.where(own, np.inf, distances).argmin()
+
+
+def judge(
+    rule,
+    distances,
+    label,
+    labels,
+    activation="identity",
+    steepness=1.0,
+    sigma=1.0,
+    window=0.3,
+    epsilon=0.1,
+):
+    """One sample's cost, and its derivative by each distance that matters."""
+    if rule == "glvq":
+        J, K = winners(distances, label, labels)
+        total = distances[J] + distances[K]
+        if total == 0:
+            return activate(activation, 0.0, steepness)[0], {}
+        cost, slope = activate(activation, (distances[J] - distances[K]) / total, steepness)
+        return cost, {
+            J: slope * 2 * distances[K] / total**2,
+            K: -slope * 2 * distances[J] / total**2,
+        }
+    if rule == "rslvq":
+        mass = np.exp(-distances / (2 * sigma**2))
+        own = mass * (labels == label)
+        pulls = (own / own.sum() - mass / mass.sum()) / (2 * sigma**2)
+        return -np.log(own.sum() / mass.sum()), dict(enumerate(pulls))
+    first, second = np.argsort(distances, kind="stable")[:2]
+    psi = {j: 1 if rule == "competitive" or labels[j] == label else -1 for j in (first, second)}
+    if rule in ("lvq1", "olvq1", "competitive"):
+        signs = {first: psi[first]}  # eq. 6
+    elif psi[first] != psi[second]:
+        signs = psi if distances[first] / distances[second] > (1 - window) / (1 + window) else {}
+    else:
+        signs = dict.fromkeys(psi, epsilon) if rule == "lvq3" and psi[first] == 1 else {}
+    cost = sum(sign * distances[j] / 2 for j, sign in signs.items())
+    return cost, {j: sign / 2 for j, sign in signs.items()}
+
+
+def numeric_gradient(function, point, step=1e-6):
+    """Central differences."""
+    point = np.array(point, dtype=float)
+    gradient = np.zeros_like(point)
+    for index in np.ndindex(point.shape):
+        nudge = np.zeros_like(point)
+        nudge[index] = step
+        gradient[index] = (function(point + nudge) - function(point - nudge)) / (2 * step)
+    return gradient
+
+
+def epoch(X, y, prototypes, labels, rule, rate, distance, order, **settings):
+    """Eqs. 13 and 14 under ``distance(x, w, j)``, whose gradient is taken numerically."""
+    W, rates = prototypes.copy(), np.full(len(prototypes), rate)
+    for i in order:
+        x = X[i]
+        distances = np.array([distance(x, w, j) for j, w in enumerate(W)])
+        for j, pull in judge(rule, distances, y[i], labels, **settings)[1].items():
+            W[j] -= rates[j] * pull * numeric_gradient(lambda w, x=x, j=j: distance(x, w, j), W[j])
+            if rule == "olvq1":
+                rates[j] = min(rate, rates[j] / (1 + np.sign(pull) * rates[j]))
+    return W
+
+
+def glvq_epoch(X, y, prototypes, labels, rate, order, **settings):
+    """Eq. 10."""
+    W = prototypes.copy()
+    for i in order:
+        gaps = X[i] - W
+        for j, pull in judge("glvq", (gaps**2).sum(axis=1), y[i], labels, **settings)[1].items():
+            W[j] += rate * pull * 2 * gaps[j]
+    return W
+
+
+def matrix_epoch(
+    X, y, prototypes, labels, omegas, groups, rule, rate, metric_rate, order, diagonal=False, **kw
+):
+    """Eqs. 22 to 24, for ``omegas`` of shape (matrices, rank, features), which share one norm."""
+    W, omegas = prototypes.copy(), omegas.copy()
+    for i in order:
+        gaps = present(X[i] - W)
+        images = np.einsum("jkd,jd->jk", omegas[groups], gaps)
+        change = np.zeros_like(omegas)
+        for j, pull in judge(rule, (images**2).sum(axis=1), y[i], labels, **kw)[1].items():
+            W[j] += rate * pull * 2 * (images[j] @ omegas[groups[j]]) * ~np.isnan(X[i])
+            change[groups[j]] -= metric_rate * pull * 2 * np.outer(images[j], gaps[j])
+        omegas += change * np.eye(X.shape[1]) if diagonal else change
+        omegas /= np.sqrt((omegas**2).sum() / len(omegas))
+    return W, omegas
