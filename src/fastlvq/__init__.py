@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fastlvq._build_info import build_info as build_info
+    from fastlvq._estimators.competitive import CompetitiveLearning as CompetitiveLearning
     from fastlvq._estimators.glvq import GLVQ as GLVQ
     from fastlvq._estimators.glvq import GMLVQ as GMLVQ
     from fastlvq._estimators.glvq import GRLVQ as GRLVQ
     from fastlvq._estimators.glvq import LGMLVQ as LGMLVQ
     from fastlvq._estimators.lvq import LVQ as LVQ
+    from fastlvq._estimators.region_linking import RegionLinking as RegionLinking
     from fastlvq._estimators.rslvq import RSLVQ as RSLVQ
 
 _HOMES = {
@@ -22,6 +24,8 @@ _HOMES = {
     "GMLVQ": "_estimators.glvq",
     "LGMLVQ": "_estimators.glvq",
     "RSLVQ": "_estimators.rslvq",
+    "CompetitiveLearning": "_estimators.competitive",
+    "RegionLinking": "_estimators.region_linking",
     "build_info": "_build_info",
 }
 _MODULES = ("backend", "distances", "inspection", "plot", "dask")

@@ -1,9 +1,11 @@
 kernel_modules = [
   'cpu',
   'peak',
+  'regions',
   'search',
   'lvq_f32',
   'lvq_f64',
+  'valleys',
 ]
 
 foreach name : kernel_modules

@@ -1,0 +1,1 @@
+"""Competitive learning and region linking on arrays, without scikit-learn."""

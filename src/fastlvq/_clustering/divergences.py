@@ -1,0 +1,62 @@
+"""The two divergences between regions of Martins, Dória Neto and de Melo."""
+
+import numpy as np
+
+from fastlvq import backend
+from fastlvq._checks import Array
+from fastlvq._clustering.statistics import RegionStatistics
+from fastlvq._clustering.survey import group_by_region
+from fastlvq._kernels import regions as kernels
+from fastlvq._threads import row_chunks, run_chunks
+
+# Times the quantisation error per axis; it makes flat and one-point regions invertible.
+RIDGE = 1e-3
+# Parzen sums cost the square of the rows, so each region lends them at most this many.
+PARZEN_ROWS = 64
+
+
+def error_per_axis(statistics: RegionStatistics) -> float:
+    """The mean variance within regions. Points have unit spread, so the floor has no unit."""
+    variance = statistics.squared_errors.sum() / statistics.counts.sum()
+    return max(float(variance), 1e-24) / statistics.origins.shape[1]
+
+
+def mahalanobis(statistics: RegionStatistics) -> Array:
+    """Equation 1, squared, between the means under two regions' pooled covariance."""
+    counts, means, scatters = statistics.counts, statistics.means, statistics.scatters
+    ridge = RIDGE * error_per_axis(statistics) * np.eye(means.shape[1])
+    squared = np.zeros((len(means), len(means)))
+    for i in range(1, len(means)):
+        freedom = np.maximum(counts[i] + counts[:i] - 2, 1)
+        pooled = (scatters[i] + scatters[:i]) / freedom[:, None, None] + ridge
+        steps = means[:i] - means[i]
+        squared[i, :i] = (steps * np.linalg.solve(pooled, steps[..., None])[..., 0]).sum(axis=1)
+    return squared + squared.T
+
+
+def kullback_leibler(
+    statistics: RegionStatistics, sample: Array, rng: np.random.Generator, n_jobs: int | None
+) -> Array:
+    """Equation 2, both ways round and summed, between Gaussian Parzen estimates (equation 3).
+
+    The expectation under a region's density is the mean over the rows that define it.
+    """
+    n_regions = len(statistics.counts)
+    region = backend.nearest(sample, statistics.origins, n_jobs=n_jobs)[0]
+    groups = [rng.permutation(rows)[:PARZEN_ROWS] for rows in group_by_region(sample, region)]
+    points = np.concatenate(groups)
+    sizes = np.array([len(rows) for rows in groups])
+    starts = np.r_[0, sizes.cumsum()].astype(np.intp)
+    variance = error_per_axis(statistics)
+    mean_logs = np.empty((n_regions, n_regions))
+
+    def measure(regions: slice) -> None:
+        for own in range(regions.start, regions.stop):
+            logs = np.empty((sizes[own], n_regions))
+            squared = backend.pairwise(groups[own], points, n_jobs=1)
+            kernels.gaussian_log_sums(squared, starts, variance, logs)
+            mean_logs[own] = logs.mean(axis=0) - np.log(sizes)
+
+    run_chunks(measure, row_chunks(n_regions, 200 * len(points) ** 2 / n_regions), n_jobs)
+    one_way = mean_logs.diagonal()[:, None] - mean_logs
+    return np.maximum(one_way + one_way.T, 0)
