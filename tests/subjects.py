@@ -1,0 +1,164 @@
+"""Every public estimator, under each rule, solver and distance, for tests that apply to them all.
+
+A new name in ``fastlvq.__all__`` joins by itself, at its defaults.
+"""
+
+import functools
+import warnings
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import get_tags
+
+import fastlvq
+from fastlvq import distances as d
+
+CLASSES = [
+    found
+    for found in (getattr(fastlvq, name) for name in fastlvq.__all__)
+    if isinstance(found, type) and issubclass(found, BaseEstimator)
+]
+DIVERGENCES = (d.KullbackLeibler, d.CauchySchwarz, d.Gamma)
+METRICS = (d.Relevance, d.Matrix, d.LocalMatrix)
+DIFFERENTIABLE = [
+    d.Minkowski(1),
+    d.Minkowski(3),
+    d.Minkowski(np.inf),
+    d.GaussianKernel(),
+    d.Sobolev(),
+    d.LeeVerleysen(),
+    *(divergence() for divergence in DIVERGENCES),
+]
+
+
+def blobs(sizes=(40, 40, 40), spread=14.0, seed=0):
+    """Six features from 1 to 255, with classes that overlap a little and differ in direction."""
+    centres = 120 + 22 * np.array(
+        [[1, -1, 0, 1, 0, -1], [-1, 0, 1, 0, 1, -1], [0, 1, -1, -1, 0, 1]]
+    )
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    X = centres[y] + spread * rng.standard_normal((len(y), 6))
+    return np.clip(np.round(X * 1024) / 1024, 1, 255), y
+
+
+X, y = blobs()
+X.flags.writeable = y.flags.writeable = False
+
+
+class Subject:
+    """An unfitted estimator, and what kind of thing it is."""
+
+    def __init__(self, cls, **params):
+        self.prototype = cls(**params)
+        self.is_plain = not params
+        shown = [
+            f"{name}={value}" if name == "rank" else str(value) for name, value in params.items()
+        ]
+        self.name = "-".join([cls.__name__, *shown])
+        self.params = self.prototype.get_params(deep=False)
+        distance, tags = self.params.get("distance"), get_tags(self.prototype)
+        self.is_classifier = is_classifier(self.prototype)
+        self.is_supervised = self.is_classifier or tags.target_tags.required
+        self.is_pairwise = tags.input_tags.pairwise
+        self.has_divergence = isinstance(distance, DIVERGENCES)
+        self.learns_metric = self.is_supervised and hasattr(self.prototype, "transform")
+
+    def make(self, **params):
+        """A seeded estimator. Parameters that it does not have are left out."""
+        wanted = {"random_state": 0, **params}
+        return clone(self.prototype).set_params(
+            **{name: value for name, value in wanted.items() if name in self.params}
+        )
+
+    def input(self, X, stored=None):
+        """Rows as this estimator takes them."""
+        if not self.is_pairwise:
+            return X
+        return cdist(X, X if stored is None else stored, "sqeuclidean")
+
+    def fit(self, X, y, sample_weight=None, **params):
+        """Fit on rows that are already in the form of ``input``."""
+        extra = {} if sample_weight is None else {"sample_weight": sample_weight}
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            warnings.simplefilter("error", RuntimeWarning)
+            return self.make(**params).fit(X, y, **extra)
+
+    def predictions(self, X, y, new=None, **params):
+        """Fit on ``X``, and label ``new``, or else ``X``. A transformer labels by a neighbour."""
+        model = self.fit(self.input(X), y, **params)
+        assert_finite(model)
+        if hasattr(model, "predict"):
+            return model.predict(self.input(X if new is None else new, X))
+        table = cdist(model.transform(X if new is None else new), model.transform(X))
+        if new is None:
+            np.fill_diagonal(table, np.inf)
+        return np.asarray(y)[table.argmin(axis=1)]
+
+    @functools.cached_property
+    def clean_predictions(self):
+        return self.predictions(X, y)
+
+    @functools.cached_property
+    def clean_model(self):
+        return self.fit(self.input(X), y)
+
+
+def _variants(cls):
+    params = cls().get_params()
+    yield {}
+    if "solver" in params:
+        yield {"solver": "sgd"}
+    if "rank" in params:
+        yield {"rank": 2}
+    if cls is fastlvq.LVQ:
+        yield from ({"rule": rule} for rule in ("olvq1", "lvq2.1", "lvq3"))
+    if "distance" not in params:
+        return
+    if cls in (fastlvq.LVQ, fastlvq.RSLVQ):
+        yield from ({"distance": metric()} for metric in METRICS)
+    if cls is fastlvq.GLVQ:
+        for solver in ("lbfgs", "sgd"):
+            yield from ({"distance": distance, "solver": solver} for distance in DIFFERENTIABLE)
+    else:
+        yield from ({"distance": distance} for distance in (d.Minkowski(1), d.KullbackLeibler()))
+
+
+SUBJECTS = [Subject(cls, **params) for cls in CLASSES for params in _variants(cls)]
+
+
+def each_subject(applies=lambda subject: True):
+    chosen = [subject for subject in SUBJECTS if applies(subject)]
+    return pytest.mark.parametrize("subject", chosen, ids=lambda subject: subject.name)
+
+
+def methods(model):
+    names = ("predict", "predict_proba", "decision_function", "transform")
+    return [getattr(model, name) for name in names if hasattr(model, name)]
+
+
+def fitted_numbers(model):
+    """A copy of each public fitted attribute that holds numbers."""
+    public = {name: np.array(value) for name, value in vars(model).items() if name.endswith("_")}
+    return {name: value for name, value in public.items() if value.dtype.kind in "fiub"}
+
+
+def assert_finite(model):
+    for name, value in fitted_numbers(model).items():
+        assert np.isfinite(value).all(), name
+
+
+def assert_same_numbers(actual, expected):
+    assert actual.keys() == expected.keys()
+    for name in expected:
+        np.testing.assert_array_equal(actual[name], expected[name], name)
+
+
+def assert_same_model(actual, expected, X):
+    assert_same_numbers(fitted_numbers(actual), fitted_numbers(expected))
+    for ours, theirs in zip(methods(actual), methods(expected), strict=True):
+        np.testing.assert_array_equal(ours(X), theirs(X), ours.__name__)

@@ -1,0 +1,200 @@
+"""Rare, absent, weighted and renamed classes, and the probabilities given to them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.neighbors import NearestCentroid
+from sklearn.utils.validation import has_fit_parameter
+from subjects import X, assert_finite, assert_same_model, blobs, each_subject, y
+
+from fastlvq import backend
+from fastlvq import distances as d
+
+
+def supervised(subject):
+    return subject.is_supervised
+
+
+def has(name):
+    return lambda subject: name in subject.params
+
+
+def gives_probabilities(subject):
+    return subject.is_classifier and hasattr(subject.prototype, "predict_proba")
+
+
+def takes_weights(subject):
+    return subject.is_classifier and has_fit_parameter(subject.prototype, "sample_weight")
+
+
+@each_subject(lambda subject: "prototypes_per_class" in subject.params and not subject.is_pairwise)
+def test_prototypes_of_unequal_classes_stay_among_their_data(subject):
+    rows, labels = blobs((490, 10), spread=25)
+    model = subject.fit(rows, labels)
+    for label, prototype in zip(model.prototype_labels_, model.prototypes_, strict=True):
+        centre = rows[labels == label].mean(axis=0)
+        if isinstance(subject.params.get("distance"), (d.CauchySchwarz, d.Gamma)):
+            prototype = prototype * centre.sum() / prototype.sum()  # Its size means nothing.
+        assert np.abs((prototype - centre) / rows.std(axis=0)).max() < 4
+
+
+@each_subject(lambda subject: "class_weight" in subject.params and subject.is_plain)
+def test_balanced_weights_keep_up_with_the_nearest_centroid(subject):
+    # These classes are round Gaussians, for which the nearest centroid is the best model there is.
+    new, truth = blobs((2000, 2000), spread=25, seed=100)
+    shortfalls = []
+    for seed in range(5):
+        rows, labels = blobs((490, 10), spread=25, seed=seed)
+        ours = subject.predictions(rows, labels, new, class_weight="balanced")
+        centroid = NearestCentroid().fit(rows, labels).predict(new)
+        shortfalls.append(
+            balanced_accuracy_score(truth, centroid) - balanced_accuracy_score(truth, ours)
+        )
+    assert np.mean(shortfalls) < 0.02
+
+
+@each_subject(supervised)
+def test_a_class_with_one_row(subject):
+    rows, labels = blobs((30, 30, 1))
+    assert np.mean(subject.predictions(rows, labels) == labels) > 0.85
+
+
+@each_subject(lambda subject: subject.is_classifier)
+def test_a_class_absent_from_a_fold(subject):
+    settings = {
+        "class_weight": {0: 1, 1: 2, 2: 1},
+        "prototypes_per_class": {0: 1, 1: 2, 2: 2},
+    }
+    found = subject.predictions(X[y != 1], y[y != 1], X, **settings)
+    assert set(found) == {0, 2}
+    assert np.mean(found[y != 1] == y[y != 1]) > 0.85
+
+
+@each_subject(lambda subject: subject.is_classifier and hasattr(subject.prototype, "partial_fit"))
+def test_a_class_absent_from_a_batch(subject):
+    model = subject.make()
+    for absent in [0, 1, 2] * 4:
+        assert_finite(model.partial_fit(X[y != absent], y[y != absent], classes=[0, 1, 2]))
+        assert model.predict_proba(X).shape == (len(X), 3)
+    assert model.score(X, y) > 0.85
+
+
+@each_subject(supervised)
+def test_one_class_only_is_named(subject):
+    with pytest.raises(ValueError, match=r"120 row.* one class 'rare'"):
+        subject.fit(subject.input(X), ["rare"] * len(X))
+
+
+@each_subject(has("prototypes_per_class"))
+def test_more_prototypes_than_rows_names_the_class(subject):
+    rows, labels = blobs((30, 3))
+    with pytest.raises(ValueError, match=r"'rare' has 3 row.* 5 "):
+        subject.fit(
+            subject.input(rows), np.array(["common", "rare"])[labels], prototypes_per_class=5
+        )
+
+
+@each_subject(lambda subject: subject.is_classifier and "n_neighbors" in subject.params)
+def test_more_neighbours_than_rows_gives_both_counts(subject):
+    with pytest.raises(ValueError, match=r"121.*120|120.*121"):
+        subject.predictions(X, y, n_neighbors=121)
+
+
+@each_subject(lambda subject: not subject.is_supervised)
+def test_more_clusters_than_rows_gives_both_counts(subject):
+    with pytest.raises(ValueError, match=r"121.*120|120.*121"):
+        subject.fit(X, None, n_clusters=121, n_prototypes=121, n_regions=121)
+
+
+def test_k_above_the_number_of_prototypes_gives_both_counts():
+    with pytest.raises(ValueError, match=r"k=4 .* 3"):
+        backend.k_nearest(X, X[:3], 4)
+
+
+@each_subject(has("class_weight"))
+def test_a_tenfold_weight_gives_fewer_misses(subject):
+    rows, labels = blobs((100, 100), spread=40)
+    new = blobs((1000, 0), spread=40, seed=1)[0]
+    plain = subject.predictions(rows, labels, new)
+    weighted = subject.predictions(rows, labels, new, class_weight={0: 10, 1: 1})
+    assert np.count_nonzero(weighted) < np.count_nonzero(plain)
+
+
+@each_subject(lambda s: takes_weights(s) and s.params.get("solver") in ("auto", "lbfgs"))
+def test_whole_weights_equal_repeated_rows_under_lbfgs(subject):
+    weights = np.random.default_rng(0).integers(4, size=len(X))
+    rows, labels = X.repeat(weights, axis=0), y.repeat(weights)
+    # Few iterations, since each one amplifies the rounding of sums taken in another order.
+    weighted = subject.fit(subject.input(X), y, weights, max_iter=8)
+    repeated = subject.fit(subject.input(rows), labels, max_iter=8)
+    assert_allclose(
+        weighted.predict_proba(subject.input(X)),
+        repeated.predict_proba(subject.input(X, rows)),
+        atol=1e-4,
+    )
+
+
+@each_subject(gives_probabilities)
+def test_well_separated_classes_get_confident_probabilities(subject):
+    (rows, labels), (new, truth) = blobs(spread=4), blobs(spread=4, seed=1)
+    given = subject.fit(subject.input(rows), labels).predict_proba(subject.input(new, rows))
+    assert_allclose(given.sum(axis=1), 1)
+    assert given[np.arange(len(new)), truth].mean() > 0.9
+
+
+@each_subject(lambda subject: gives_probabilities(subject) and "max_iter" in subject.params)
+def test_probabilities_of_overlapping_classes_are_calibrated(subject):
+    (rows, labels), (new, truth) = blobs((200,) * 3, 30), blobs((700,) * 3, 30, seed=1)
+    given = subject.fit(subject.input(rows), labels).predict_proba(subject.input(new, rows))
+    right = given.argmax(axis=1) == truth
+    assert given.max(axis=1).mean() == pytest.approx(right.mean(), abs=0.08)
+
+
+LABELS = {
+    "strings": lambda y: np.array(["ill", "well"])[y],
+    "list of strings": lambda y: [["ill", "well"][code] for code in y],
+    "booleans": lambda y: y == 1,
+    "negative": lambda y: 2 * y - 5,
+    "whole floats": lambda y: y + 3.0,
+    "categorical": lambda y: pd.Series(pd.Categorical.from_codes(1 - y, ["well", "ill"])),
+    "pandas strings": lambda y: pd.Series(np.array(["ill", "well"])[y], dtype="string"),
+    "nullable integers": lambda y: pd.Series(y, dtype="Int64"),
+    "nullable booleans": lambda y: pd.Series(y == 1, dtype="boolean"),
+}
+
+
+@each_subject(lambda subject: subject.is_supervised and subject.is_plain)
+@pytest.mark.parametrize("kind", LABELS)
+def test_labels_of_any_kind(subject, kind):
+    rows, codes = blobs((30, 30))
+    expected = LABELS[kind](subject.predictions(rows, codes))
+    assert subject.predictions(rows, LABELS[kind](codes)).tolist() == list(expected)
+
+
+@each_subject()
+def test_numpy_integers_serve_as_counts(subject):
+    names = ["prototypes_per_class", "n_neighbors", "n_clusters", "rank", "max_iter", "n_jobs"]
+    counts = {"n_regions": 9, "random_state": 1, **dict.fromkeys(names, 2)}
+    rows = subject.input(X)
+    model = subject.fit(rows, y, **{name: np.int64(count) for name, count in counts.items()})
+    assert_same_model(model, subject.fit(rows, y, **counts), rows)
+
+
+@each_subject(supervised)
+def test_renamed_classes_change_no_prediction(subject):
+    renamed = np.array([2, 0, 1])
+    assert_array_equal(subject.predictions(X, renamed[y]), renamed[subject.clean_predictions])
+
+
+@each_subject(lambda s: not isinstance(s.params.get("distance"), (d.Sobolev, d.LeeVerleysen)))
+def test_permuted_columns_change_no_prediction(subject):
+    assert_array_equal(subject.predictions(X[:, [3, 5, 0, 1, 4, 2]], y), subject.clean_predictions)
+
+
+@pytest.mark.kernel
+def test_an_exact_tie_goes_to_the_first_prototype():
+    prototypes = np.tile([[1.0, 0.0], [-1.0, 0.0]], (40, 1))
+    assert not backend.nearest(np.zeros((70, 2)), prototypes)[0].any()
+    assert backend.k_nearest(np.zeros((1, 2)), prototypes, 3)[0].tolist() == [[0, 1, 2]]

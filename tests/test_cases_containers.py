@@ -1,0 +1,130 @@
+"""Data in the dtypes, layouts and containers that users really have."""
+
+import copy
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from subjects import X, assert_same_numbers, each_subject, fitted_numbers, methods, y
+
+
+def memory_mapped(X, folder):
+    np.save(folder / "X.npy", X)
+    return np.load(folder / "X.npy", mmap_mode="r")
+
+
+def read_only(X, folder):
+    return np.broadcast_to(X, X.shape)
+
+
+def unaligned(X, folder):
+    return np.frombuffer(b"\0" + X.tobytes(), X.dtype, offset=1).reshape(X.shape)
+
+
+FORMS = {
+    "uint8": lambda X, folder: X.astype(np.uint8),
+    "int64": lambda X, folder: X.astype(np.int64),
+    "float16": lambda X, folder: X.astype(np.float16),
+    "long double": lambda X, folder: X.astype(np.longdouble),
+    "objects": lambda X, folder: X.astype(object),
+    "big-endian": lambda X, folder: X.astype(">f8"),
+    "Fortran": lambda X, folder: np.asfortranarray(X),
+    "strided": lambda X, folder: X.repeat(2, axis=0).repeat(3, axis=1)[::2, ::3],
+    "reversed": lambda X, folder: X[::-1, ::-1].copy()[::-1, ::-1],
+    "read-only": read_only,
+    "unaligned": unaligned,
+    "memory-mapped": memory_mapped,
+    "lists": lambda X, folder: X.tolist(),
+    "pandas": lambda X, folder: pd.DataFrame(X),
+    "pandas nullable": lambda X, folder: pd.DataFrame(X).astype("Int64"),
+    "polars": lambda X, folder: pl.DataFrame(X),
+}
+
+
+def plain(subject):
+    return subject.is_plain or (subject.name == "GMLVQ-sgd")
+
+
+def whole_numbers(subject):
+    """The subject's input as numbers that fit a byte."""
+    rows = subject.input(X)
+    return np.ceil(rows * (255 / rows.max()))
+
+
+def assert_as_for_a_clean_array(subject, given, clean):
+    before = np.array(given, dtype=np.float64)
+    model, expected = subject.fit(given, y, max_iter=5), subject.fit(clean, y, max_iter=5)
+    assert_same_numbers(fitted_numbers(model), fitted_numbers(expected))
+    for ours, theirs in zip(methods(model), methods(expected), strict=True):
+        assert_array_equal(ours(given), theirs(clean))
+    assert_array_equal(np.array(given, dtype=np.float64), before)
+
+
+@each_subject(plain)
+@pytest.mark.parametrize("form", FORMS)
+def test_any_form_gives_the_result_of_a_clean_array(subject, form, tmp_path):
+    clean = whole_numbers(subject)
+    assert_as_for_a_clean_array(subject, FORMS[form](clean.copy(), tmp_path), clean)
+
+
+@each_subject(plain)
+def test_booleans_give_the_result_of_zeros_and_ones(subject):
+    flags = subject.input(X) > np.median(subject.input(X))
+    assert_as_for_a_clean_array(subject, flags, flags.astype(np.float64))
+
+
+@each_subject()
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_input_is_neither_changed_nor_relied_on_later(subject, dtype):
+    rows, labels = subject.input(X).astype(dtype), y.copy()
+    original = rows.copy()
+    model = subject.fit(rows, labels, max_iter=3)
+    answers = [method(rows) for method in methods(model)]
+    assert_array_equal(rows, original)
+    assert_array_equal(labels, y)
+    rows += 1
+    labels[:] = 0
+    for method, answer in zip(methods(copy.deepcopy(model)), answers, strict=True):
+        assert_array_equal(method(original), answer)
+
+
+@each_subject(lambda subject: not subject.is_pairwise)
+@pytest.mark.parametrize("dtype", ["<f4", ">f4"])
+def test_float32_stays_float32(subject, dtype):
+    rows = X.astype(dtype)
+    model = subject.fit(rows, y, max_iter=3)
+    for name in {"prototypes_", "cluster_centers_", "omega_"} & vars(model).keys():
+        assert getattr(model, name).dtype == np.float32, name
+    if hasattr(model, "transform"):
+        assert model.transform(rows).dtype == np.float32
+        assert_allclose(model.transform(rows), model.transform(X), rtol=1e-3, atol=1e-3)
+
+
+@each_subject(lambda subject: subject.is_plain and not subject.is_pairwise)
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame], ids=["pandas", "polars"])
+def test_reordered_columns_are_named(subject, frame):
+    names = ["age", "mass", "pulse", "sodium", "urea", "zinc"]
+    table = frame(dict(zip(names, X.T, strict=True)))
+    for method in methods(subject.fit(table, y)):
+        with pytest.raises(ValueError, match=r"(?s)pulse.*mass"):
+            method(table[["age", "pulse", "mass", "sodium", "urea", "zinc"]])
+
+
+@each_subject(plain)
+def test_a_missing_cell_in_a_nullable_frame_is_named(subject):
+    table = pd.DataFrame(whole_numbers(subject)).astype("Int64")
+    table.iloc[7, 2] = pd.NA
+    with pytest.raises(ValueError, match="row 7, column 2"):
+        subject.fit(table, y)
+
+
+@each_subject(plain)
+@pytest.mark.parametrize("container", [sparse.csr_matrix, sparse.coo_array])
+def test_a_sparse_matrix_is_refused_with_the_way_out(subject, container):
+    rows = container(subject.input(X))
+    for call in [lambda rows: subject.fit(rows, y), *methods(subject.clean_model)]:
+        with pytest.raises((TypeError, ValueError), match=r"(?i)sparse.*toarray"):
+            call(rows)
