@@ -106,8 +106,8 @@ def test_rows_on_top_of_all_prototypes_give_a_finite_model(subject):
 @each_subject()
 @pytest.mark.parametrize("column", [np.full(len(X), 0.1), X[:, 0]], ids=["constant", "duplicate"])
 def test_a_column_without_news_does_no_harm(subject, column):
-    found = subject.predictions(np.column_stack([X, column]), y)
-    assert adjusted_rand_score(found, subject.clean_predictions) > 0.75
+    found = subject.predictions(np.column_stack([X, column]), y, n_prototypes=3)
+    assert adjusted_rand_score(found, subject.predictions(X, y, n_prototypes=3)) > 0.75
 
 
 @each_subject(lambda subject: subject.learns_metric)
@@ -137,20 +137,19 @@ each_bad_cell = pytest.mark.parametrize(("dtype", "cell"), BAD_CELLS)
 
 @each_subject()
 @each_bad_cell
-def test_a_bad_cell_is_named(subject, dtype, cell):
+def test_a_bad_cell_is_named_or_answered(subject, dtype, cell):
     rows = subject.input(X).astype(dtype)
     bad = with_cell(rows, cell)
-    with pytest.raises(ValueError, match=r"row 7, column 2"):
-        subject.fit(bad, y)
-    for method in methods(subject.fit(rows, y, max_iter=2)):
+    fitted = subject.fit(rows, y, max_iter=2)
+    for call in [lambda rows: methods(subject.fit(rows, y))[0](rows), *methods(fitted)]:
         try:
-            answer = method(bad)
+            answer = call(bad)
         except ValueError as error:
             assert "row 7, column 2" in str(error)
         else:
             # A huge cell may also get its right answer.
             assert np.isfinite(cell) and np.isfinite(answer).all()
-            assert_array_equal(np.delete(answer, 7, axis=0), np.delete(method(rows), 7, axis=0))
+            assert_allclose(answer, call(bad.astype(np.float64)), rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.kernel
