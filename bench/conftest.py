@@ -11,8 +11,16 @@ def pytest_addoption(parser):
     group = parser.getgroup("fastlvq")
     group.addoption(
         "--record-baseline",
-        action="store_true",
+        action="store_const",
+        const="own",
         help="Record this machine's speed; later runs are checked against it, and more strictly.",
+    )
+    group.addoption(
+        "--record-stored-ratios",
+        action="store_const",
+        const="stored",
+        dest="record_baseline",
+        help="Replace the project's stored ratios for this SIMD level with this machine's.",
     )
     group.addoption(
         "--update-docs", action="store_true", help="Write the results into the pages under docs/."

@@ -7,7 +7,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastlvq._kernels import search as kernels
-from fastlvq._search.euclidean import EuclideanSearch, _round_to_grid
+from fastlvq._search.euclidean import EuclideanSearch
+from fastlvq._search.screen import round_to_grid
 
 both_precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
@@ -20,7 +21,7 @@ def table_of(X, prototypes):
 
 def search(X, prototypes, k, bits):
     index, value = np.full((len(X), k), -7), np.empty((len(X), k), X.dtype)
-    grid = _round_to_grid(prototypes, bits) if bits else None
+    grid = round_to_grid(prototypes, bits) if bits else None
     return kernels.Prototypes(prototypes).k_nearest(X, k, index, value, grid), index, value
 
 
@@ -109,9 +110,9 @@ def test_rounds_the_prototypes_only_once_that_pays_and_survives_pickling():
     index, value = np.empty(2000, np.intp), np.empty(2000)
     prepared = EuclideanSearch(prototypes)
     prepared.nearest(X[:30], index[:30], value[:30])
-    assert prepared._grid is None
+    assert prepared.screen.grid is None
     prepared.nearest(X, index, value)
-    assert prepared._grid.usable
+    assert prepared.screen.grid.usable
     pickle.loads(pickle.dumps(prepared)).nearest(X, index, value)
     assert_array_equal(index, table_of(X, prototypes).argmin(axis=1))
 
@@ -122,7 +123,7 @@ def test_the_screen_rules_out_nearly_all(bits, most):
         pytest.skip(f"This instruction set has no screen of {bits} bits.")
     rng = np.random.default_rng(0)
     X, prototypes = 1e4 + rng.normal(size=(500, 64)), 1e4 + rng.normal(size=(256, 64))
-    grid = _round_to_grid(prototypes, bits)
+    grid = round_to_grid(prototypes, bits)
     kernels.Prototypes(prototypes).k_nearest(X, 1, np.empty(500, np.intp), np.empty(500), grid)
     assert grid.rows == 500
     assert 1 <= grid.rechecks / grid.rows < most
@@ -137,4 +138,4 @@ def test_gives_up_bytes_where_they_are_too_coarse(outlier, bits):
     prepared = EuclideanSearch(prototypes)
     for _ in range(2):
         prepared.nearest(X, np.empty(500, np.intp), np.empty(500))
-    assert prepared._grid.bits == bits
+    assert prepared.screen.grid.bits == bits

@@ -2,7 +2,9 @@
 
 from cpython.buffer cimport (
     PyBUF_C_CONTIGUOUS,
+    PyBUF_STRIDES,
     PyBUF_WRITABLE,
+    PyBuffer_IsContiguous,
     PyBuffer_Release,
     PyObject_GetBuffer,
 )
@@ -11,6 +13,8 @@ from libc.stdint cimport int32_t, uintptr_t
 from libc.stdlib cimport free, malloc
 
 import os
+
+import numpy as np
 
 from fastlvq._kernels.cpu import LEVEL, NAME
 
@@ -27,11 +31,20 @@ cdef extern from "search.h" nogil:
         int is_double
         const void *centre
         int32_t *codes
-        int32_t *norms
+        double *biases
+
+    ctypedef struct fl_linear:
+        const double *biases
+        const void *centre
+        double spread, farthest
+        double slack[2]
 
     ctypedef struct fl_screen:
         ptrdiff_t tile_rows, per_word
         int (*pack)(fl_grid *, const void *, double) noexcept nogil
+        void (*make_linear)(fl_grid *, const fl_linear *) noexcept nogil
+
+    ctypedef void *fl_measure
 
     ctypedef struct fl_query:
         const void *rows
@@ -39,6 +52,8 @@ cdef extern from "search.h" nogil:
         ptrdiff_t n, m, d, k
         ptrdiff_t *index
         void *value
+        fl_measure measure
+        void *context
 
     ctypedef struct fl_search:
         ptrdiff_t (*pairwise)(const fl_query *) noexcept nogil
@@ -59,6 +74,10 @@ TILE_ROWS = fl_screen_for(level, use_vnni, 16).tile_rows
 SCREEN_BITS = [16, 8] if use_vnni else [16]
 SCREEN_MAX_K = FL_SCREEN_MAX_K
 SCREEN_MAX_FEATURES = FL_SCREEN_MAX_FEATURES
+
+# Up to this many multiply-adds, a search takes too little time to release the GIL or to screen.
+cdef double FEW = 2 ** 16
+cdef object ndarray = np.ndarray, empty = np.empty, intp = np.dtype(np.intp)
 
 
 # Plain buffers rather than memoryviews, which would cost more than a one-row search.
@@ -81,7 +100,7 @@ cdef class Grid:
     cdef fl_grid grid
     cdef object centre
     cdef char *memory
-    cdef readonly bint usable
+    cdef public bint usable
     cdef readonly int bits
     cdef readonly double rows, rechecks
 
@@ -94,15 +113,24 @@ cdef class Grid:
         self.grid.is_double = prototypes.itemsize == 8
         self.grid.centre = address(centre)
         cdef const void *data = address(prototypes)
-        cdef ptrdiff_t rows = self.grid.m + FL_SCREEN_PADDING
+        cdef ptrdiff_t rows = (self.grid.m + FL_SCREEN_PADDING - 1) & -FL_SCREEN_PADDING
         cdef ptrdiff_t words = (self.grid.d + screen.per_word - 1) // screen.per_word
-        self.memory = <char *>malloc(rows * (words + 1) * sizeof(int32_t) + 64)
+        self.memory = <char *>malloc(rows * (words * sizeof(int32_t) + sizeof(double)) + 64)
         if self.memory == NULL:
             return
         self.grid.codes = <int32_t *>(self.memory + 64 - <uintptr_t>self.memory % 64)
-        self.grid.norms = self.grid.codes + rows * words
+        self.grid.biases = <double *>(self.grid.codes + rows * words)
         with nogil:
             self.usable = screen.pack(&self.grid, data, spread)
+
+    def make_linear(self, biases, centre, double spread, double farthest, slack):
+        """Rank by `biases - (row - centre) · prototype` from now on; see `fl_linear`."""
+        cdef fl_linear form
+        self.centre = centre
+        form.biases, form.centre = <const double *>address(biases), address(centre)
+        form.spread, form.farthest, form.slack = spread, farthest, slack
+        if self.usable:
+            self.grid.screen.make_linear(&self.grid, &form)
 
     def __dealloc__(self):
         free(self.memory)
@@ -111,12 +139,12 @@ cdef class Grid:
 cdef class Prototypes:
     """The searches of one array of prototypes. Each returns the first bad row, or -1."""
 
-    cdef object prototypes
+    cdef object prototypes, dtype
     cdef fl_query blank
     cdef const fl_search *search
 
     def __cinit__(self, prototypes):
-        self.prototypes = prototypes
+        self.prototypes, self.dtype = prototypes, prototypes.dtype
         self.blank.prototypes = address(prototypes)
         self.blank.m, self.blank.d = prototypes.shape
         self.search = fl_search_for(level, prototypes.itemsize == 8)
@@ -128,6 +156,28 @@ cdef class Prototypes:
         query.value = address(value, True)
         return query
 
+    def nearest_of_few(self, X):
+        """`(index, value)` for a few good rows that need no conversion, and otherwise None."""
+        if type(X) is not ndarray or X.dtype is not self.dtype:
+            return None
+        cdef Py_buffer view
+        cdef fl_query query = self.blank
+        PyObject_GetBuffer(X, &view, PyBUF_STRIDES)
+        cdef bint ready = (
+            view.ndim == 2
+            and view.shape[1] == query.d
+            and <double>view.shape[0] * query.m * query.d <= FEW
+            and <uintptr_t>view.buf % view.itemsize == 0
+            and PyBuffer_IsContiguous(&view, b"C")
+        )
+        query.rows, query.n, query.k = view.buf, view.shape[0] if ready else 0, 1
+        PyBuffer_Release(&view)
+        if not ready:
+            return None
+        index, value = empty(query.n, intp), empty(query.n, self.dtype)
+        query.index, query.value = <ptrdiff_t *>address(index, True), address(value, True)
+        return (index, value) if self.search.k_nearest(&query, NULL, NULL) < 0 else None
+
     def pairwise(self, X, value):
         cdef fl_query query = self.query(X, value)
         cdef ptrdiff_t bad_row
@@ -135,8 +185,12 @@ cdef class Prototypes:
             bad_row = self.search.pairwise(&query)
         return bad_row
 
-    def k_nearest(self, X, ptrdiff_t k, index, value, Grid grid):
+    def k_nearest(self, X, ptrdiff_t k, index, value, Grid grid, callback=None):
+        """`callback` holds the addresses of an `fl_measure` and of its context."""
         cdef fl_query query = self.query(X, value)
+        if callback is not None:
+            query.measure = <fl_measure><uintptr_t>callback[0]
+            query.context = <void *><uintptr_t>callback[1]
         cdef const fl_grid *rounded = &grid.grid if grid is not None and grid.usable else NULL
         cdef ptrdiff_t bad_row
         cdef double rechecks = 0

@@ -6,8 +6,11 @@ import numpy as np
 
 from fastlvq._checks import Array, contiguous
 from fastlvq._distances.base import Distance, kernels_for, row_reader
+from fastlvq._distances.divergences import Divergence
 from fastlvq._distances.fixed import GaussianKernel, Minkowski, SquaredEuclidean
 from fastlvq._distances.learned import Learned, Matrix, Relevance
+from fastlvq._search.direct import DirectSearch, centre_for
+from fastlvq._search.divergence import DivergenceSearch
 from fastlvq._search.euclidean import EuclideanSearch
 from fastlvq._threads import Reusable
 
@@ -16,6 +19,7 @@ class Engine(Protocol):
     """Each method fills its outputs, and returns the first row with a non-finite value, or -1."""
 
     row_work: float
+    row_multiple: int
 
     def nearest(self, X: Array, index: Array, value: Array) -> int: ...
 
@@ -33,48 +37,9 @@ def engine_for(distance: Distance, prototypes: Array) -> Engine:
         isinstance(distance, Minkowski) and distance.p == 2
     ):
         return MonotoneSearch(distance, prototypes)
+    if isinstance(distance, Divergence):
+        return DivergenceSearch(distance, prototypes)
     return DirectSearch(distance, prototypes)
-
-
-def _first_bad_row(value: Array) -> int:
-    finite = np.isfinite(value)
-    return -1 if finite.all() else int(np.argwhere(~finite)[0, 0])
-
-
-def centre_for(distance: Distance, prototypes: Array) -> Array:
-    """A projection loses the digits of data far from the origin, unless it is centred first."""
-    if isinstance(distance, Learned):
-        return prototypes.mean(axis=0, dtype=np.float64).astype(prototypes.dtype)
-    return np.zeros(prototypes.shape[1], prototypes.dtype)
-
-
-class DirectSearch:
-    """Measures every pair with the distance's own kernel. The rows must have been checked."""
-
-    def __init__(self, distance: Distance, prototypes: Array, *, missing: bool = False) -> None:
-        dtype, centre = prototypes.dtype, centre_for(distance, prototypes)
-        centred = prototypes - centre if centre.any() else prototypes
-        self.row_work = distance._row_work(*prototypes.shape) * (len(prototypes) if missing else 1)
-        self.kernels = Reusable(
-            lambda: kernels_for(dtype).DirectSearch(
-                distance._kernel(centred, missing=missing), row_reader(dtype, centre)
-            )
-        )
-
-    def nearest(self, X: Array, index: Array, value: Array) -> int:
-        return self.k_nearest(X, index.reshape(-1, 1), value.reshape(-1, 1))
-
-    def k_nearest(self, X: Array, index: Array, value: Array) -> int:
-        kernel = self.kernels.take()
-        kernel.k_nearest(X, index, value)
-        self.kernels.give_back(kernel)
-        return _first_bad_row(value)
-
-    def pairwise(self, X: Array, value: Array) -> int:
-        kernel = self.kernels.take()
-        kernel.pairwise(X, value)
-        self.kernels.give_back(kernel)
-        return _first_bad_row(value)
 
 
 class Projector:
@@ -83,21 +48,17 @@ class Projector:
     def __init__(self, distance: Learned, centre: Array) -> None:
         self.centre, dtype = centre, centre.dtype
         parameters = distance._parameters()
-        self.factors = None
         if isinstance(distance, Relevance):
-            self.factors = np.sqrt(parameters[0]).astype(dtype)
-            self.n_outputs, self.row_work = len(centre), 30 * len(centre)
+            columns, scale = None, np.sqrt(parameters[0])
+            self.n_outputs, self.row_work = len(centre), 16 * len(centre)
         else:
-            columns = contiguous(parameters.T, dtype)
+            columns, scale = contiguous(parameters.T, dtype), None
             self.n_outputs, self.row_work = len(parameters), (len(parameters) + 8) * len(centre)
-            self.kernels = Reusable(
-                lambda: kernels_for(dtype).Projection(columns, row_reader(dtype, centre))
-            )
+        self.kernels = Reusable(
+            lambda: kernels_for(dtype).Projection(columns, row_reader(dtype, centre, scale))
+        )
 
     def __call__(self, X: Array) -> Array:
-        if self.factors is not None:
-            with np.errstate(all="ignore"):
-                return (X - self.centre) * self.factors
         projected = np.empty((len(X), self.n_outputs), X.dtype)
         kernel = self.kernels.take()
         kernel.project(X, projected)
@@ -114,6 +75,7 @@ class ProjectedSearch:
         distance._check_rows(projected, "The projection of the prototypes")
         self.search = EuclideanSearch(projected)
         self.row_work = self.project.row_work + self.search.row_work
+        self.row_multiple = self.search.row_multiple
 
     def nearest(self, X: Array, index: Array, value: Array) -> int:
         return self.search.nearest(self.project(X), index, value)
@@ -131,7 +93,7 @@ class MonotoneSearch:
     def __init__(self, distance: GaussianKernel | Minkowski, prototypes: Array) -> None:
         self.convert = distance._from_squared if isinstance(distance, GaussianKernel) else np.sqrt
         self.search = EuclideanSearch(prototypes)
-        self.row_work = self.search.row_work
+        self.row_work, self.row_multiple = self.search.row_work, self.search.row_multiple
 
     def converted(self, bad_row: int, value: Array) -> int:
         if bad_row < 0:

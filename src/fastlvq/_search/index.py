@@ -1,7 +1,7 @@
 """Prototypes prepared for search, and the chunks, threads and checks around each engine."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 import numpy as np
@@ -19,8 +19,10 @@ from fastlvq._checks import (
 )
 from fastlvq._distances.base import Distance
 from fastlvq._distances.fixed import as_distance
-from fastlvq._search.engines import DirectSearch, Engine, engine_for
-from fastlvq._threads import row_chunks, run_chunks
+from fastlvq._search.direct import DirectSearch
+from fastlvq._search.engines import Engine, engine_for
+from fastlvq._search.euclidean import EuclideanSearch
+from fastlvq._threads import check_jobs, row_chunks, run_chunks
 
 
 def checked_prototypes(prototypes: ArrayLike, distance: Distance) -> Array:
@@ -60,12 +62,17 @@ class Search:
         self._distance = distance._bind(n_prototypes, n_features, labels)
         self._missing = missing
         self._engines: dict[tuple[np.dtype, bool], Engine] = {}
+        self._nearest_of_few: Callable[[object], tuple[Array, Array] | None] | None = None
 
     def __getstate__(self) -> dict[str, object]:
-        return {**vars(self), "_engines": {}}
+        return {**vars(self), "_engines": {}, "_nearest_of_few": None}
 
     def nearest(self, X: ArrayLike, *, n_jobs: int | None = None) -> tuple[Array, Array]:
         """The index of each row's nearest prototype, and the distance to it."""
+        if self._nearest_of_few is not None and (found := self._nearest_of_few(X)) is not None:
+            if n_jobs is not None:
+                check_jobs(n_jobs)
+            return found
         X, dtype = self._accept(X)
         outputs = np.empty(len(X), np.intp), np.empty(len(X), dtype)
         self._fill("nearest", X, dtype, outputs, n_jobs)
@@ -103,8 +110,8 @@ class Search:
         run_chunks(task, self._chunks(X, dtype, m), n_jobs)
 
     def _accept(self, X: ArrayLike) -> tuple[Array, np.dtype]:
-        X = checked_shape(X, self._prototypes)
-        return X, float_type(X.dtype, self._prototypes.dtype)
+        X, dtype = checked_shape(X, self._prototypes), self._prototypes.dtype
+        return X, dtype if X.dtype is dtype else float_type(X.dtype, dtype)
 
     def _engine(self, dtype: np.dtype, missing: bool = False) -> Engine:
         if (engine := self._engines.get((dtype, missing))) is None:
@@ -114,27 +121,35 @@ class Search:
                 if missing
                 else engine_for(self._distance, prototypes)
             )
+            if isinstance(engine, EuclideanSearch):
+                self._nearest_of_few = engine.nearest_of_few
         return engine
 
     def _chunks(self, X: Array, dtype: np.dtype, n_outputs: int) -> list[slice]:
-        row_work = self._engine(dtype).row_work + 30 * n_outputs
-        max_rows = CHUNK_CELLS // max(X.shape[1], n_outputs)
-        return row_chunks(len(X), row_work, max_rows=max_rows)
+        engine, max_rows = self._engine(dtype), CHUNK_CELLS // max(X.shape[1], n_outputs)
+        multiple = engine.row_multiple if engine.row_multiple <= max_rows else 1
+        row_work = engine.row_work + 30 * n_outputs
+        return row_chunks(len(X), row_work, multiple=multiple, max_rows=max_rows)
 
     def _fill(
         self, method: str, X: Array, dtype: np.dtype, outputs: tuple[Array, ...], n_jobs: int | None
     ) -> None:
+        if len(X) == 1:
+            check_jobs(n_jobs)
+            self._search_chunk(method, X, 0, dtype, outputs)
+            return
+
         def task(rows: slice) -> None:
             self._search_chunk(method, X[rows], rows.start, dtype, [out[rows] for out in outputs])
 
         run_chunks(task, self._chunks(X, dtype, outputs[0][:1].size), n_jobs)
 
     def _search_chunk(
-        self, method: str, X: Array, first_row: int, dtype: np.dtype, outputs: list[Array]
+        self, method: str, X: Array, first_row: int, dtype: np.dtype, outputs: Sequence[Array]
     ) -> None:
         X, engine = contiguous(X, dtype), self._engine(dtype)
         # The other engines turn any bad cell into a bad value, which saves a pass over the rows.
-        if isinstance(engine, DirectSearch) and not self._distance._handles_missing:
+        if type(engine) is DirectSearch and not self._distance._handles_missing:
             self._distance._check_rows(X, "X", first_row=first_row, missing=self._missing)
         if getattr(engine, method)(X, *outputs) < 0:
             return

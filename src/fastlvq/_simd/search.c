@@ -139,6 +139,12 @@ INLINE void offer_by_lanes(const fl_query *q, ptrdiff_t first, ptrdiff_t end, pt
     }
 }
 
+static void offer_by_callback(const fl_query *q, ptrdiff_t row, ptrdiff_t first, ptrdiff_t count) {
+    const real *values = q->measure(q->context, (const real *)q->rows + row * q->d, first, count);
+    for (ptrdiff_t j = 0; j < count; j++)
+        offer((real *)q->value + row * q->k, q->index + row * q->k, q->k, values[j], first + j);
+}
+
 static void empty_heaps(const fl_query *q) {
     const ptrdiff_t size = q->n * q->k;
     for (ptrdiff_t i = 0; i < size; i++) ((real *)q->value)[i] = INFINITY, q->index[i] = 0;
@@ -146,7 +152,10 @@ static void empty_heaps(const fl_query *q) {
 
 /* Offers prototypes `first` to `end` to every row. From first = 0, it starts the heaps afresh. */
 static void offer_directly(const fl_query *q, ptrdiff_t first, ptrdiff_t end) {
-    if (q->k > 1 || q->n < LANES / 2) {
+    if (q->measure) {
+        if (first == 0) empty_heaps(q);
+        for (ptrdiff_t i = 0; i < q->n; i++) offer_by_callback(q, i, first, end - first);
+    } else if (q->k > 1 || q->n < LANES / 2) {
         if (first == 0) empty_heaps(q);
         offer_by_table(q, first, end);
     } else if (q->d == 2) /* Points in the plane and in space gain from loops of known length. */
@@ -163,6 +172,8 @@ static void offer_candidates(const fl_query *q, ptrdiff_t first, const fl_candid
                              ptrdiff_t n_found) {
     const ptrdiff_t d = q->d, k = q->k;
     if (first == 0) empty_heaps(q);
+    for (; q->measure && n_found > 0; found++, n_found--)
+        offer_by_callback(q, found->row, first + found->prototype, 1);
     for (; n_found > 0; found += LANES, n_found -= LANES) {
         const ptrdiff_t count = lesser(n_found, LANES);
         const real *rows[LANES], *prototypes[LANES];

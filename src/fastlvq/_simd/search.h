@@ -1,14 +1,20 @@
-/* Exact search under the squared Euclidean distance. Arrays are C-ordered, of one precision. */
+/* Exact search, by default under the squared Euclidean distance. Arrays are C-ordered, of one precision. */
 #ifndef FASTLVQ_SEARCH_H
 #define FASTLVQ_SEARCH_H
 
 #include "search_screen.h"
+
+/* Another distance: from `row` to `count` prototypes from `first` on. The values last until the
+ * next call. */
+typedef const void *(*fl_measure)(void *context, const void *row, ptrdiff_t first, ptrdiff_t count);
 
 typedef struct {
     const void *rows, *prototypes; /* (n, d) and (m, d) */
     ptrdiff_t n, m, d, k;
     ptrdiff_t *index; /* (n, k) */
     void *value;      /* (n, k); (n, m) for pairwise */
+    fl_measure measure; /* NULL, or the distance of k_nearest, which needs a linear grid or none */
+    void *context;
 } fl_query;
 
 /* Both return the first row with a value that is not finite, or -1. */

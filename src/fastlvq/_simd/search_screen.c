@@ -13,7 +13,12 @@
  *
  * If k prototypes lie within R of the rounded row, then the k nearest by the direct formula, and
  * all that tie with them, lie within (R + e) (1 + g) / (1 - g) + e <= (R + 2 e) (1 + 3 g).
- * Every prototype within that reach is a candidate, which the caller measures directly. */
+ * Every prototype within that reach is a candidate, which the caller measures directly.
+ *
+ * A linear grid ranks by b - x.v instead. With x and v rounded to s X and W, the score
+ * trunc(b / s) - X.W is within 1 + |x / s - X| |W| + |x / s| |v - W| of (b - x.v) / s, by the
+ * Cauchy-Schwarz inequality. The caller's formula adds its own slack. A candidate scores at most
+ * twice that sum above the k-th lowest score. */
 #include "search_screen.h"
 
 #include <float.h>
@@ -71,45 +76,82 @@ static int pack(fl_grid *grid, const void *prototypes, double spread) {
             norms = add_products(norms, word, panel[w]);
         }
         norms -= CODE_OFFSET * rounded.sums;
-        memcpy(grid->norms + j, &norms, sizeof norms);
+        for (int i = 0; i < LANES; i++) grid->biases[j + i] = 0.5 * norms[i];
     }
     grid->error = max_lanes(errors) + underflow;
+    grid->finest = 1, grid->coarsest = MAX_EXTENT / 8;
     return 1;
 }
 
+static void make_linear(fl_grid *grid, const fl_linear *form) {
+    const double prototype_scale = grid->scale, row_scale = MAX_EXTENT / form->spread;
+    const double bias_scale = prototype_scale * row_scale;
+    double largest_bias = 0;
+    for (ptrdiff_t j = 0; j < grid->m + (-grid->m & (LANES - 1)); j++) {
+        grid->biases[j] = form->biases[lesser(j, grid->m - 1)] * bias_scale;
+        largest_bias = fmax(largest_bias, fabs(grid->biases[j]));
+    }
+    grid->is_linear = 1;
+    grid->centre = form->centre, grid->scale = row_scale;
+    grid->finest = fmax(largest_bias * 0x1p-29, 1e-20);
+    grid->coarsest = isfinite(largest_bias) ? fmin(form->farthest / form->spread / 1.01, 1e20) : 0;
+    grid->per_row_error = MAX_EXTENT * 1.01;
+    grid->per_length = grid->error + form->slack[1] * prototype_scale;
+    grid->fixed = form->slack[0] * bias_scale;
+}
+
+/* Rounds the rows on the grid that suited the tile before, and again if that does not fit them. */
 static void load_tile(const fl_grid *grid, fl_tile *tile, const void *rows, ptrdiff_t count,
                       ptrdiff_t k, double *step) {
-    const double headroom = 1.15, coarsest = MAX_EXTENT / 8;
+    const double headroom = 1.15;
     ivec *codes = tile->data + k * VECTORS;
     tile->count = count, tile->k = k, tile->step = 0;
     for (ptrdiff_t i = 0; i < k * VECTORS; i++) tile->data[i] = isplat(INT32_MAX);
-    for (double trial = *step; !tile->step && trial < coarsest;) {
+    double trial = *step > grid->finest ? *step : grid->finest;
+    for (int attempt = 0; attempt < 8 && trial < grid->coarsest; attempt++) {
         /* The minus sign of the score goes into the rows. */
         const Source source = {rows, grid->centre, count, grid->d, grid->is_double,
                                storable(grid, -grid->scale / trial)};
-        float extent = 0;
+        if (!isnormal(source.scale)) return;
+        float extent = 1;
         for (int v = 0; v < VECTORS; v++) {
             tile->rounded[v] = round_rows(&source, v * LANES, codes + v, VECTORS);
             if (tile->rounded[v].extent > extent) extent = tile->rounded[v].extent;
         }
-        if (extent <= MAX_EXTENT) tile->step = -grid->scale / source.scale;
+        int suits = extent <= MAX_EXTENT && (extent > MAX_EXTENT / 3 || trial == grid->finest);
         trial *= headroom * extent / MAX_EXTENT;
-        if (tile->step) *step = trial < 1 ? 1 : trial < coarsest ? trial : *step;
+        if (trial < grid->finest) trial = grid->finest;
+        if (!suits) continue;
+        tile->step = -grid->scale / source.scale;
+        if (trial < grid->coarsest) *step = trial;
+        return;
     }
 }
 
-/* A score above every candidate's, given a `score` that k prototypes reach. Each line rounds up
- * by more than float arithmetic can lose. */
-INLINE ivec score_limit(const fl_grid *grid, const fl_tile *tile, int v, ivec score) {
-    const Rounded *rows = &tile->rounded[v];
-    const float g = sum_error(grid->d), step = (float)tile->step;
+/* How far above `score`, which k prototypes reach, a candidate may score. In both margins each
+ * line rounds up by more than float arithmetic can lose. */
+INLINE vec distance_margin(const fl_grid *grid, const Rounded *rows, float step, ivec score) {
+    const float g = sum_error(grid->d);
     vec plain = __builtin_convertvector((ivec)((uvec)score - CODE_OFFSET * (uvec)rows->sums), vec);
     vec squared = rows->norms * (step * step * (1 + 2 * g)) +
                   (plain + vabs(plain) * 0x1p-21f + 2) * (2 * step);
     vec radius = square_root(vmax(squared, splat(0)));
     vec error = rows->errors * step + (float)grid->error;
     vec growth = 2 * error * (1 + 3 * g) + radius * (3 * g); /* reach - R */
-    vec margin = growth * (2 * radius + growth) * (1.001f / (2 * step)) + 3;
+    return growth * (2 * radius + growth) * (1.001f / (2 * step)) + 3;
+}
+
+INLINE vec linear_margin(const fl_grid *grid, const Rounded *rows, double step) {
+    vec length = square_root(rows->norms) + rows->errors;
+    return 2.01f * (rows->errors * (float)grid->per_row_error + length * (float)grid->per_length +
+                    (float)(grid->fixed / step)) + 4;
+}
+
+/* A score above every candidate's. */
+INLINE ivec score_limit(const fl_grid *grid, const fl_tile *tile, int v) {
+    const ivec score = tile->data[(tile->k - 1) * VECTORS + v];
+    vec margin = grid->is_linear ? linear_margin(grid, &tile->rounded[v], tile->step)
+                                 : distance_margin(grid, &tile->rounded[v], (float)tile->step, score);
     ivec fits = (margin < 0x1p28f) & (score < INT32_MAX - (1 << 28));
     return iselect(fits, score + __builtin_convertvector((vec)((ivec)margin & fits), ivec),
                    isplat(INT32_MAX));
@@ -178,10 +220,10 @@ static void score_block(const fl_grid *grid, fl_tile *tile, ptrdiff_t first, ptr
     const ptrdiff_t steps = padded / COLUMNS * word_count(grid->d);
     const ptrdiff_t ahead_step = lesser((ahead_bytes + steps - 1) / steps, 64);
     const int by_columns = first < 2 * GROUP * (k - 1);
-    const double bias_scale = 0.5 / tile->step;
+    const double bias_scale = 1 / tile->step;
     int32_t biases[FL_SCREEN_BLOCK];
     for (ptrdiff_t j = 0; j < padded; j++)
-        biases[j] = (int32_t)(grid->norms[first + j] * bias_scale);
+        biases[j] = (int32_t)(grid->biases[first + j] * bias_scale);
 
     for (ptrdiff_t j = 0; j < width; j += COLUMNS) {
         ivec sums[COLUMNS][VECTORS];
@@ -221,7 +263,7 @@ static ptrdiff_t sift(const fl_grid *grid, fl_tile *tile, ptrdiff_t first, const
 
     ptrdiff_t n_found = 0;
     for (int v = 0; v < VECTORS; v++) {
-        ivec limit = score_limit(grid, tile, v, tile->data[(tile->k - 1) * VECTORS + v]);
+        ivec limit = score_limit(grid, tile, v);
         if (SCREEN_BITS == 8 && first > 0)
             limit = least(limit, measured_limit(grid, tile, v, heaps));
         limit = where_below(lane_numbers(), isplat((int32_t)tile->count - v * LANES), limit,
@@ -252,4 +294,5 @@ static ptrdiff_t sift(const fl_grid *grid, fl_tile *tile, ptrdiff_t first, const
     return n_found;
 }
 
-const fl_screen FL_EXPORT(fl_screen) = {TILE_ROWS, PER_WORD, tile_bytes, pack, load_tile, sift};
+const fl_screen FL_EXPORT(fl_screen) = {TILE_ROWS, PER_WORD, tile_bytes, pack,
+                                        make_linear, load_tile, sift};

@@ -11,22 +11,36 @@ enum {
     FL_SCREEN_BLOCK = 256, /* prototypes sifted in one call */
     FL_SCREEN_MAX_K = 128,
     FL_SCREEN_MAX_FEATURES = 1 << 14,
-    FL_SCREEN_PADDING = 32, /* `codes` and `norms` have room for a multiple of this many rows */
+    FL_SCREEN_PADDING = 32, /* `codes` and `biases` have room for a multiple of this many rows */
 };
 
 typedef struct fl_screen fl_screen;
 
-/* The prototypes, rounded to a grid. */
+/* The prototypes, rounded to a grid. Rows are ranked by their distance from them, or, if the grid
+ * is linear, by bias - row . prototype. */
 typedef struct {
     const fl_screen *screen;
     ptrdiff_t m, d;
-    int is_double;
-    const void *centre; /* (d,), in the data's precision */
-    double scale;       /* grid steps to a unit of the data */
-    double error;       /* in grid steps */
-    int32_t *codes;     /* m ceil(d / per_word) words, 64-byte aligned */
-    int32_t *norms;     /* (m,) squared lengths */
+    int is_double, is_linear;
+    int32_t *codes; /* m ceil(d / per_word) words, 64-byte aligned */
+    double *biases; /* (m,) in squared grid steps */
+    double error;   /* the farthest that rounding has moved a prototype, in grid steps */
+    /* Rows are rounded as (row - centre) * scale / step, for a step between these two. */
+    const void *centre;
+    double scale, finest, coarsest;
+    /* Only if linear: a score errs by at most per_row_error * (the row's rounding error) +
+     * per_length * (its length) + fixed / step. */
+    double per_row_error, per_length, fixed;
 } fl_grid;
+
+/* What makes a grid linear, in the data's units. The formula that measures the candidates must be
+ * a rising function of the ranking, after an error of at most slack[0] + slack[1] |row - centre|. */
+typedef struct {
+    const double *biases; /* (m,) for centred rows */
+    const void *centre;
+    double spread, farthest; /* |row - centre|: its rough size, and the most for which slack holds */
+    double slack[2];
+} fl_linear;
 
 /* A few rows on the grid, and what the screen has learnt about them. */
 typedef struct fl_tile fl_tile;
@@ -38,9 +52,11 @@ typedef struct {
 struct fl_screen {
     ptrdiff_t tile_rows, per_word;
     size_t (*tile_bytes)(ptrdiff_t d, ptrdiff_t k);
-    /* Sets the scale, error, codes and norms. `spread` is the rough size of a centred coordinate.
+    /* Rounds the prototypes about `centre`; `spread` is the rough size of a centred coordinate.
      * Returns 0 if there is no usable grid. */
     int (*pack)(fl_grid *grid, const void *prototypes, double spread);
+    /* Makes a packed grid of 16 bits linear. */
+    void (*make_linear)(fl_grid *grid, const fl_linear *form);
     /* Starts a tile. `step`, at first 1, carries the coarseness of the grid from tile to tile. */
     void (*load)(const fl_grid *grid, fl_tile *tile, const void *rows, ptrdiff_t count,
                  ptrdiff_t k, double *step);

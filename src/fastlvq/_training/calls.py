@@ -16,7 +16,7 @@ from fastlvq._checks import (
 from fastlvq._distances.base import Distance, row_reader
 from fastlvq._distances.fixed import as_distance
 from fastlvq._distances.learned import LocalMatrix, Projecting
-from fastlvq._search.engines import centre_for
+from fastlvq._search.direct import centre_for
 from fastlvq._search.index import checked_prototypes, checked_shape
 from fastlvq._search.winners import class_codes
 from fastlvq._threads import run_chunks

@@ -1,0 +1,105 @@
+"""The regression check: no backend call may have slowed, measured against fixed workloads.
+
+Noise only ever adds time, so each call keeps its best time, and a call that seems slow is given
+many more tries before it fails.
+"""
+
+import json
+import math
+import statistics
+from pathlib import Path
+from time import perf_counter
+
+import machine
+import pytest
+from regression_cases import CASES
+from table import duration
+from timing import best_times
+
+STORED = Path(__file__).parent / "stored_ratios.json"
+OWN = Path(__file__).parent.parent / ".benchmarks" / "own_ratios.json"
+# The slowdowns that fail: well below 2 for ratios from another machine, and 1.5 for one's own.
+TOLERANCES = {STORED: 1.5, OWN: 1.25}
+RECORDING_SECONDS = 100
+SECONDS_PER_SUSPECT = 30
+SECONDS_FOR_ALL_SUSPECTS = 120
+
+
+class Stopwatch:
+    """The best time so far of one case, and of its yardsticks."""
+
+    def __init__(self, name):
+        make_call, yardsticks = CASES[name]
+        self.call = make_call()
+        self.yardsticks = {name: machine.YARDSTICKS[name] for name in yardsticks}
+        self.seconds = math.inf
+        self.yardstick_seconds = dict.fromkeys(yardsticks, math.inf)
+
+    def measure(self, benchmark=None):
+        seconds, others = best_times(self.call, self.yardsticks, rounds=40, benchmark=benchmark)
+        self.seconds = min(self.seconds, seconds)
+        for name, seconds in others.items():
+            self.yardstick_seconds[name] = min(self.yardstick_seconds[name], seconds)
+
+    @property
+    def ratio(self):
+        return self.seconds / statistics.geometric_mean(self.yardstick_seconds.values())
+
+
+def read_ratios(path):
+    return json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
+
+
+def record_ratios(path):
+    """Time the cases in turns, so that each meets the machine's quiet moments."""
+    watches = {name: Stopwatch(name) for name in CASES}
+    end = perf_counter() + RECORDING_SECONDS
+    while perf_counter() < end:
+        for watch in watches.values():
+            watch.measure()
+    ratios = {name: float(f"{watch.ratio:.4g}") for name, watch in watches.items()}
+    levels = read_ratios(path) | {machine.LEVEL: ratios}
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps(levels, indent=2) + "\n", encoding="utf-8")
+
+
+@pytest.fixture(scope="module")
+def baseline(pytestconfig):
+    """The file of ratios to check against: this machine's own, if it has any for this level."""
+    if which := pytestconfig.option.record_baseline:
+        record_ratios({"own": OWN, "stored": STORED}[which])
+    return OWN if machine.LEVEL in read_ratios(OWN) else STORED
+
+
+@pytest.fixture(scope="module")
+def patience():
+    return {"seconds": SECONDS_FOR_ALL_SUSPECTS}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_has_not_slowed(name, baseline, patience, benchmark, report):
+    expected = read_ratios(baseline)[machine.LEVEL].get(name)
+    assert expected, f"{baseline} has no ratio for {name}: run with --record-baseline."
+    tolerance = TOLERANCES[baseline]
+    watch = Stopwatch(name)
+    watch.measure(benchmark)
+    start = perf_counter()
+    # Sharing out what is left keeps some for the last suspects.
+    end = start + min(SECONDS_PER_SUSPECT, patience["seconds"] / 3)
+    while watch.ratio > tolerance * expected and perf_counter() < end:
+        watch.measure()
+    patience["seconds"] -= perf_counter() - start
+
+    slowdown = watch.ratio / expected
+    report(
+        f"regression check, {machine.LEVEL}, against {baseline.name}",
+        name,
+        duration(watch.seconds),
+        f"expected {duration(watch.seconds / slowdown)}",
+        f"{slowdown:.2f}× the time",
+        f"under {tolerance}×",
+        met=slowdown <= tolerance,
+    )
+    if slowdown > tolerance:
+        advice = " If only the machine differs, run with --record-baseline." * (baseline == STORED)
+        pytest.fail(f"{name} takes {slowdown:.2f} times as long as expected.{advice}", False)
