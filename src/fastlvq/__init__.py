@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from fastlvq._estimators.lvq import LVQ as LVQ
     from fastlvq._estimators.region_linking import RegionLinking as RegionLinking
     from fastlvq._estimators.rslvq import RSLVQ as RSLVQ
+    from fastlvq._model_file.files import load as load
+    from fastlvq._model_file.files import save as save
 
 _HOMES = {
     "LVQ": "_estimators.lvq",
@@ -26,6 +28,8 @@ _HOMES = {
     "RSLVQ": "_estimators.rslvq",
     "CompetitiveLearning": "_estimators.competitive",
     "RegionLinking": "_estimators.region_linking",
+    "save": "_model_file.files",
+    "load": "_model_file.files",
     "build_info": "_build_info",
 }
 _MODULES = ("backend", "distances", "inspection", "plot", "dask")

@@ -1,0 +1,98 @@
+"""Checks of a model's attributes, whose sizes must agree wherever they have the same name."""
+
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from fastlvq._checks import Array
+from fastlvq._distances.base import Distance
+
+
+class Fields:
+    """A size is a number, or a name that takes its number from the first array to use it."""
+
+    def __init__(self, values: dict[str, Any], sizes: dict[str, int]) -> None:
+        self.values = values
+        self.sizes = sizes
+        self.checked: set[str] = set()
+
+    def has(self, name: str) -> bool:
+        return name in self.values
+
+    def require(self, holds: object, complaint: str) -> None:
+        if not holds:
+            raise ValueError(complaint)
+
+    def get(self, name: str, kind: Any, described: str) -> Any:
+        self.require(self.has(name), f"{name} is missing")
+        self.checked.add(name)
+        value = self.values[name]
+        self.require(isinstance(value, kind), f"{name} is not {described}")
+        return value
+
+    def record(self, name: str, keys: Iterable[str]) -> "Fields":
+        """The entries of a mapping, which must have just these keys."""
+        entries = self.get(name, dict, "a mapping")
+        self.require(entries.keys() == set(keys), f"{name} does not have the right entries")
+        return Fields(entries, self.sizes)
+
+    def count(self, name: str, least: int = 0) -> int:
+        value = self.get(name, Integral, "an integer")
+        self.require(value >= least and not isinstance(value, bool), f"{name} is {value}")
+        return int(value)
+
+    def number(self, name: str, *, positive: bool = False, finite: bool = True) -> float:
+        value = self.get(name, Real, "a number")
+        usable = math.isfinite(value) if finite else not math.isnan(value)
+        self.require(usable and (value > 0 or not positive), f"{name} is {value}")
+        return float(value)
+
+    def array(self, name: str, kinds: str, *shape: int | str) -> Array:
+        value = self.get(name, np.ndarray, "an array")
+        self.require(value.dtype.kind in kinds, f"{name} has the dtype {value.dtype}")
+        self.require(value.ndim == len(shape), f"{name} has {value.ndim} axes, not {len(shape)}")
+        for size, found in zip(shape, value.shape, strict=True):
+            wanted = self.sizes.setdefault(size, found) if isinstance(size, str) else size
+            meaning = f"the model has {wanted} {size}" if isinstance(size, str) else f"needs {size}"
+            self.require(found == wanted, f"{name} has the shape {value.shape}, but {meaning}")
+        return value
+
+    def floats(self, name: str, *shape: int | str, least: float = -math.inf) -> Array:
+        """Finite, and in one of the kernels' two precisions."""
+        value = self.array(name, "f", *shape)
+        self.require(value.dtype.itemsize >= 4, f"{name} has the dtype {value.dtype}")
+        if value.size:
+            lowest, highest = float(value.min()), float(value.max())
+            self.require(math.isfinite(lowest) and math.isfinite(highest), f"{name} is not finite")
+            self.require(lowest >= least, f"{name} holds {lowest:.3g}")
+        return value
+
+    def indices(self, name: str, *shape: int | str, below: float, least: int = 0) -> Array:
+        value = self.array(name, "iu", *shape)
+        within = not value.size or least <= int(value.min()) <= int(value.max()) < below
+        self.require(within, f"{name} holds numbers outside of {least} to {below - 1}")
+        return value
+
+    def names(self, name: str, size: str) -> Array:
+        value = self.array(name, "O", size)
+        self.require(all(isinstance(item, str) for item in value), f"{name} is not text")
+        return value
+
+    def labels(self, name: str, size: str) -> Array:
+        value = self.array(name, "biufUMO", size)
+        return self.names(name, size) if value.dtype.kind == "O" else value
+
+    def distance(self, name: str, prototypes: str) -> Distance:
+        """A distance with all that it has learned, and of the model's shape."""
+        distance = self.get(name, Distance, "a distance")
+        if distance._is_metric_learner:
+            learned = getattr(distance, distance._learned_argument)
+            self.require(isinstance(learned, np.ndarray), f"{name} lacks its learned values")
+        try:
+            distance._bind(self.sizes[prototypes], self.sizes["features"])
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{name} does not suit the model: {error}") from error
+        return distance

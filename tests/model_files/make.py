@@ -1,0 +1,97 @@
+"""Writes the stored model files, and what each model answers: ``python tests/model_files/make.py``.
+
+The files stand for those that users keep. Once a format version is released, its folder never
+changes again, so this refuses to overwrite one without ``--replace``.
+"""
+
+import argparse
+import shutil
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import cdist
+
+import fastlvq
+from fastlvq import distances
+from fastlvq._model_file.files import VERSION
+
+ANSWERS = ("predict", "predict_proba", "decision_function", "transform")
+NAMES = ["length", "größe", "a$b_{", "_hidden"]
+
+
+def data():
+    """Three positive, overlapping classes."""
+    rng = np.random.default_rng(0)
+    codes = np.arange(45) % 3
+    X = np.exp(0.3 * rng.normal(size=(45, 4)) + 0.5 * np.eye(3, 4)[codes]) * [1, 2, 3, 4]
+    return X, codes
+
+
+def recipes():
+    """Each case's estimator, rows and labels. Together they use every kind of stored value."""
+    X, codes = data()
+    single, table = X.astype(np.float32), pd.DataFrame(X, columns=NAMES)
+    words = np.array(["ACA", "ACC", "gesund ✓"])[codes]
+    cases = {
+        name: (estimator(), table, words.astype(object))
+        for name in fastlvq.__all__
+        if isinstance(estimator := getattr(fastlvq, name), type)
+    }
+    for name in distances.__all__:
+        if name not in ("Distance", "Custom", "Hamming"):
+            cases[f"GLVQ-{name}"] = fastlvq.GLVQ(distance=getattr(distances, name)()), X, codes
+    cases |= {
+        "GMLVQ-float32": (fastlvq.GMLVQ(rank=np.int64(2), missing="ignore"), single, words),
+        "GLVQ-mappings": (
+            fastlvq.GLVQ(prototypes_per_class={-1: 2, 1: 1}, class_weight={-1: 1, 1: 2.5}),
+            X,
+            np.where(codes, -1, 1).astype(np.int8),
+        ),
+        "LVQ-chebyshev": (
+            fastlvq.LVQ(distance=distances.Minkowski(np.inf), init=tuple(X[:2].tolist())),
+            X,
+            codes == 1,
+        ),
+        "LVQ-olvq1": (fastlvq.LVQ(rule="olvq1"), single, codes),
+        "LGMLVQ-prototype": (fastlvq.LGMLVQ(prototypes_per_class=2, per="prototype"), X, codes),
+    }
+    for name, (estimator, rows, labels) in cases.items():
+        if estimator.__sklearn_tags__().input_tags.pairwise:
+            cases[name] = estimator, cdist(X, X, "sqeuclidean"), labels
+        if "random_state" in estimator.get_params():
+            estimator.set_params(random_state=0)
+    return cases
+
+
+def fitted_cases():
+    """Each case's fitted model and some rows for it."""
+    with warnings.catch_warnings(action="ignore"):
+        return {name: (model.fit(X, y), X[:12]) for name, (model, X, y) in recipes().items()}
+
+
+def answers(model, X):
+    if hasattr(model, "feature_names_in_"):
+        X = pd.DataFrame(X, columns=model.feature_names_in_)
+    return {method: getattr(model, method)(X) for method in ANSWERS if hasattr(model, method)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--replace", action="store_true", help="overwrite an unreleased version")
+    folder = Path(__file__).parent / f"version-{VERSION}"
+    if parser.parse_args().replace:
+        shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    expected = {}
+    for name, (model, X) in fitted_cases().items():
+        fastlvq.save(model, folder / f"{name}.lvq")
+        expected[f"{name}/X"] = np.asarray(X)
+        for method, answer in answers(model, X).items():
+            expected[f"{name}/{method}"] = answer.astype(str) if answer.dtype == object else answer
+    np.savez_compressed(folder / "answers.npz", **expected)
+
+
+if __name__ == "__main__":
+    main()

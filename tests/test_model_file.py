@@ -1,0 +1,190 @@
+"""save and load: round trips, files of earlier releases, and failed saves."""
+
+import os
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from model_files.make import answers, data, fitted_cases, recipes
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+
+import fastlvq
+from fastlvq import GLVQ, GMLVQ, load, save
+from fastlvq._model_file.layouts import LAYOUTS, check_model
+from fastlvq.distances import Custom, Distance
+
+STORED = sorted((Path(__file__).parent / "model_files").glob("version-*/*.lvq"))
+X, CODES = data()
+
+
+@pytest.fixture(scope="module")
+def cases():
+    return fitted_cases()
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.lvq"
+
+
+def assert_same(loaded, original):
+    assert type(loaded) is type(original)
+    if isinstance(original, Distance):
+        assert_same(vars(loaded), vars(original))
+    elif isinstance(original, dict):
+        assert loaded.keys() == original.keys()
+        for key in original:
+            assert_same(loaded[key], original[key])
+    elif isinstance(original, (list, tuple)):
+        for pair in zip(loaded, original, strict=True):
+            assert_same(*pair)
+    else:
+        assert_array_equal(loaded, original, strict=True)
+
+
+def test_every_estimator_has_a_layout_and_a_stored_file():
+    estimators = {name for name in fastlvq.__all__ if isinstance(getattr(fastlvq, name), type)}
+    assert estimators == set(LAYOUTS)
+    assert estimators <= {file.stem for file in STORED}
+
+
+@pytest.mark.parametrize("name", recipes())
+def test_round_trip_keeps_every_attribute_and_every_bit(cases, name, path):
+    model, rows = cases[name]
+    save(model, path)
+    loaded = load(path)
+    assert type(loaded) is type(model)
+    assert_same(vars(loaded), vars(model))
+    assert_same(answers(loaded, rows), answers(model, rows))
+    again = path.with_suffix(".again")
+    save(loaded, str(again))
+    assert again.read_bytes() == path.read_bytes()
+
+
+@pytest.mark.parametrize("name", recipes())
+def test_the_layout_checks_every_attribute(cases, name):
+    model = cases[name][0]
+    assert vars(model).keys() - model.get_params().keys() == check_model(model)
+
+
+@pytest.mark.parametrize("file", STORED, ids=lambda file: f"{file.parent.name}/{file.stem}")
+def test_stored_files_load_whole_and_answer_as_they_did(cases, file):
+    model = load(file)
+    assert vars(model).keys() >= vars(cases[file.stem][0]).keys()
+    with np.load(file.parent / "answers.npz") as stored:
+        rows = stored[f"{file.stem}/X"]
+        keys = [key for key in stored if key.startswith(f"{file.stem}/") and key[-2:] != "/X"]
+        expected = {key.split("/")[1]: stored[key] for key in keys}
+    given = answers(model, rows)
+    assert expected
+    for method, answer in expected.items():
+        if answer.dtype.kind == "f":  # Instruction sets round sums differently.
+            tolerance = 1e-4 if rows.dtype == np.float32 else 1e-9
+            assert_allclose(given[method], answer, tolerance, tolerance)
+        else:
+            assert given[method].tolist() == answer.tolist()
+
+
+def test_numpy_alone_can_read_the_arrays(path):
+    model = GMLVQ().fit(X, CODES)
+    save(model, path)
+    with np.load(path, allow_pickle=False) as file:
+        assert_array_equal(file["state/prototypes_"], model.prototypes_)
+        assert_array_equal(file["state/distance_/omega"], model.distance_.omega)
+
+
+def test_a_loaded_model_trains_on_as_the_original_does(path):
+    model = GMLVQ(solver="sgd", max_iter=2, warm_start=True, random_state=0).fit(X, CODES)
+    save(model, path)
+    loaded = load(path)
+    for method in ("partial_fit", "fit"):
+        assert_same(vars(getattr(loaded, method)(X, CODES)), vars(getattr(model, method)(X, CODES)))
+
+
+@pytest.mark.parametrize("make", [np.random.RandomState, np.random.default_rng])
+def test_a_generator_becomes_the_seed_of_the_next_fit(make, path):
+    model = GLVQ(solver="sgd", max_iter=2, random_state=make(0)).fit(X, CODES)
+    save(model, path)
+    assert_array_equal(load(path).fit(X, CODES).prototypes_, model.fit(X, CODES).prototypes_)
+
+
+def test_a_callback_can_save_checkpoints_and_is_left_out(path):
+    model = GLVQ(callback=lambda current: save(current, path)).fit(X, CODES)
+    assert load(path).callback is None
+    assert model.callback is not None
+    assert_allclose(load(path).prototypes_, model.prototypes_)
+
+
+def test_tables_as_parameters_output_settings_and_notes_are_kept(path):
+    model = GMLVQ(init=pd.DataFrame(X[:3])).set_output(transform="pandas").fit(X, CODES)
+    model.cohort = {"site": "north", "years": (2020, 2021)}
+    save(model, path)
+    loaded = load(path)
+    assert isinstance(loaded.transform(X), pd.DataFrame)
+    assert loaded.cohort == model.cohort
+    assert_array_equal(clone(loaded).fit(X, CODES).prototypes_, model.prototypes_)
+
+
+def test_what_cannot_be_saved_is_refused_with_the_reason(path):
+    class Mine(GLVQ):
+        pass
+
+    custom = Custom(lambda x, w: ((x - w) ** 2).sum(axis=-1), lambda x, w: 2 * (w - x))
+    noted, edited = GLVQ().fit(X, CODES), GLVQ().fit(X, CODES)
+    noted.note = os
+    edited.prototypes_ = edited.prototypes_[:2]
+    for model, reason in [
+        (GLVQ(distance=custom).fit(X, CODES), "Custom distance is Python code"),
+        (make_pipeline(GLVQ()).fit(X, CODES), "not a Pipeline"),
+        (Mine().fit(X, CODES), "not a Mine"),
+        (noted, "note is a module"),
+        (edited, "has 2 prototypes"),
+    ]:
+        with pytest.raises(ValueError, match=reason):
+            save(model, path)
+    with pytest.raises(NotFittedError):
+        save(GLVQ(), path)
+    assert not list(path.parent.iterdir())
+
+
+@pytest.mark.parametrize("error", [OSError(28, "No space left on device"), KeyboardInterrupt()])
+@pytest.mark.parametrize("step", ["numpy.lib.format.write_array", "os.fsync", "os.replace"])
+def test_a_failed_save_leaves_the_old_file_whole(step, error, path, monkeypatch):
+    def fail(*args, **kwargs):
+        raise error
+
+    save(GLVQ().fit(X, CODES), path)
+    before = path.read_bytes()
+    monkeypatch.setattr(step, fail)
+    with pytest.raises(type(error)):
+        save(GMLVQ().fit(X, CODES), path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_errors_of_the_path_name_the_path(tmp_path):
+    model = GLVQ().fit(X, CODES)
+    with pytest.raises(FileNotFoundError, match=r"model\.lvq"):
+        save(model, tmp_path / "absent" / "model.lvq")
+    with pytest.raises(ValueError, match="folder"):
+        save(model, tmp_path)
+    with pytest.raises(FileNotFoundError):
+        load(tmp_path / "model.lvq")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links and modes")
+def test_saving_keeps_a_link_and_a_private_mode(path):
+    save(GLVQ().fit(X, CODES), path)
+    path.chmod(0o600)
+    link = path.with_name("current")
+    link.symlink_to(path)
+    save(GMLVQ().fit(X, CODES), link)
+    assert link.is_symlink()
+    assert isinstance(load(path), GMLVQ)
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert zipfile.ZipFile(path).testzip() is None
