@@ -9,12 +9,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fastlvq._build_info import build_info as build_info
     from fastlvq._estimators.competitive import CompetitiveLearning as CompetitiveLearning
+    from fastlvq._estimators.condensed import CondensedNN as CondensedNN
     from fastlvq._estimators.glvq import GLVQ as GLVQ
     from fastlvq._estimators.glvq import GMLVQ as GMLVQ
     from fastlvq._estimators.glvq import GRLVQ as GRLVQ
     from fastlvq._estimators.glvq import LGMLVQ as LGMLVQ
+    from fastlvq._estimators.knn import KNN as KNN
+    from fastlvq._estimators.lmnn import LMNN as LMNN
     from fastlvq._estimators.lvq import LVQ as LVQ
+    from fastlvq._estimators.rbf import RelevanceRBF as RelevanceRBF
     from fastlvq._estimators.region_linking import RegionLinking as RegionLinking
+    from fastlvq._estimators.relational import RelationalGLVQ as RelationalGLVQ
     from fastlvq._estimators.rslvq import RSLVQ as RSLVQ
     from fastlvq._model_file.files import load as load
     from fastlvq._model_file.files import save as save
@@ -26,6 +31,11 @@ _HOMES = {
     "GMLVQ": "_estimators.glvq",
     "LGMLVQ": "_estimators.glvq",
     "RSLVQ": "_estimators.rslvq",
+    "KNN": "_estimators.knn",
+    "CondensedNN": "_estimators.condensed",
+    "RelationalGLVQ": "_estimators.relational",
+    "LMNN": "_estimators.lmnn",
+    "RelevanceRBF": "_estimators.rbf",
     "CompetitiveLearning": "_estimators.competitive",
     "RegionLinking": "_estimators.region_linking",
     "save": "_model_file.files",

@@ -1,0 +1,95 @@
+"""The k-nearest-neighbour classifier."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastlvq._checks import Array, check_choice
+from fastlvq._estimators import base
+from fastlvq._estimators.voting import VotingClassifier, check_neighbours
+
+# A class of weight zero still wins where no other class has a vote.
+_LEAST_WEIGHT = 1e-100
+
+
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class KNN(VotingClassifier):
+    """The vote of the k nearest training rows, found exactly, under any distance.
+
+    Of rows at the same distance, the earlier one is the nearer. A tied vote goes to the tied class
+    with the nearest neighbour, so the names of the classes never matter.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+    distance : Distance or "precomputed", optional
+        From :mod:`fastlvq.distances`, or another model's ``distance_``; squared Euclidean by
+        default. With "precomputed", ``fit`` takes the square matrix of dissimilarities between the
+        training samples, and the other methods take each query's dissimilarities to those.
+    weights : {"uniform", "distance"}, default="uniform"
+        With "distance", a vote weighs one over the distance, or over its root if the distance is
+        a squared one. Neighbours at distance zero vote alone.
+    class_weight : mapping or "balanced", optional
+        Multiplies each class's votes.
+    n_jobs : int, optional
+        The number of threads; every usable core by default. It never changes a result.
+
+    Attributes
+    ----------
+    prototypes_ : array of shape (rows, features)
+        A copy of the training rows. Absent with "precomputed".
+    prototype_labels_ : array of shape (rows,)
+    classes_, class_weight_ : arrays of shape (classes,)
+    distance_ : Distance or "precomputed"
+    n_features_in_ : int
+    feature_names_in_ : array of shape (features,)
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from fastlvq import GMLVQ
+    >>> X, y = load_wine(return_X_y=True)
+    >>> learned = GMLVQ().fit(X[::2], y[::2]).distance_
+    >>> KNN().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) < 0.8
+    True
+    >>> KNN(distance=learned).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
+    """
+
+    n_neighbors: int = 5
+    weights: str = "uniform"
+    class_weight: Mapping[Any, float] | str | None = None
+
+    @base.all_or_nothing
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Store a copy of the rows: float32 as float32, and anything else as float64."""
+        self._weighs_by_distance()
+        X, codes = self._read_training_set(X, y)
+        check_neighbours(self.n_neighbors, len(X))
+        weights = base.read_class_weight(self.class_weight, self.classes_, np.bincount(codes))
+        self.class_weight_ = np.ones(len(self.classes_)) if weights is None else np.array(weights)
+        if not self.class_weight_.any():
+            raise ValueError("Every class weight is zero, but at least one must be positive.")
+        self.prototype_labels_ = self.classes_[codes]
+        if not self._is_pairwise:
+            self._store(X)
+        return self
+
+    def _n_voters(self) -> int:
+        return self.n_neighbors
+
+    def _weighs_by_distance(self) -> bool:
+        return check_choice(self.weights, "weights", ("uniform", "distance")) == "distance"
+
+    def _vote_weights(self, codes: Array, values: Array) -> Array:
+        weights = np.maximum(self.class_weight_ / self.class_weight_.max(), _LEAST_WEIGHT)[codes]
+        if not self._weighs_by_distance():
+            return weights
+        lengths = self._as_distances(values).astype(np.float64)
+        if getattr(self.distance_, "_degree", None) == 2:
+            lengths = np.sqrt(lengths)
+        # Relative to the nearest, so that no unit overflows, and a zero silences all but zeros.
+        return weights * np.divide(lengths[:, :1], lengths, np.ones_like(lengths), where=lengths > 0)

@@ -1,0 +1,197 @@
+"""A radial-basis-function classifier with a learned relevance matrix."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+
+from fastlvq._checks import Array, check_memory, check_number, float_type
+from fastlvq._distances.learned import Matrix
+from fastlvq._estimators import base
+from fastlvq._estimators.batch import (
+    BatchTrainedMixin,
+    check_switch,
+    prototype_counts,
+    row_weights,
+)
+from fastlvq._estimators.metric import LearnedMetricMixin
+from fastlvq._search.engines import Projector
+from fastlvq._training import scores
+from fastlvq._training.penalty import Strengths
+from fastlvq._training.plan import Plan
+from fastlvq._training.radial import RadialCost
+from fastlvq._training.rules import Rule
+from fastlvq._training.samples import Samples
+from fastlvq._training.setup import Setup
+
+# By default a class has a centre for every so many rows, within limits.
+_ROWS_PER_CENTRE = 10
+_MOST_CENTRES = 5
+
+
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class RelevanceRBF(BatchTrainedMixin, ClassifierMixin, LearnedMetricMixin, BaseEstimator):
+    """A radial-basis-function network whose centres, metric and outputs are learned together.
+
+    A centre w responds with ``φ = exp(-‖Ω (x - w)‖² / 2σ²)``, and the classes have the
+    probabilities ``softmax(coef_ φ + intercept_)``. L-BFGS minimises their log-loss.
+
+    Parameters
+    ----------
+    prototypes_per_class : int or mapping from class to int, optional
+        The number of centres that start among each class's rows. By default one for every 10
+        rows, from 1 to 5.
+    rank : int, optional
+        The dimension that Ω maps to; by default the number of features.
+    standardize : bool, default=True
+        Whether the metric starts from z-scored features.
+    missing : {"error", "ignore"}, default="error"
+        With "ignore", it trains and predicts on the cells that are not NaN.
+    prototype_penalty, metric_penalty, output_penalty : float
+        The weights of ``‖W - W₀‖²``, ``‖Ω - I‖²`` and ``‖coef_‖²`` against the log-loss summed over
+        the rows. 0 turns one off.
+    max_iter : int, optional
+        The limit on iterations of L-BFGS. By default it follows the number of rows.
+    tol : float, default=1e-6
+        Training stops when an iteration lowers the mean cost by less.
+    class_weight : mapping or "balanced", optional
+        Multiplies the sample weights.
+    verbose : int, default=0
+        Whether to show a progress bar.
+    random_state : int, RandomState or Generator, optional
+    n_jobs : int, optional
+        The number of threads; every usable core by default. It never changes a result.
+
+    Attributes
+    ----------
+    prototypes_ : array of shape (centres, features)
+        The centres, in the data's own units.
+    prototype_labels_ : array of shape (centres,)
+        The class that each centre started in.
+    coef_ : array of shape (classes, centres)
+    intercept_ : array of shape (classes,)
+    sigma_ : float
+        The width, for ``distance_``.
+    distance_ : Matrix
+    omega_, relevances_, relevance_matrix_, mean_, scale_ : arrays
+        As for :class:`GMLVQ`: for the standardised features, and of trace 1.
+    classes_ : array of shape (classes,)
+    n_iter_ : int
+    loss_curve_ : array of shape (n_iter_,)
+    n_features_in_ : int
+    feature_names_in_ : array of shape (features,)
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_circles
+    >>> X, y = make_circles(400, noise=0.1, factor=0.4, random_state=0)
+    >>> model = RelevanceRBF(random_state=0).fit(X[:200], y[:200])
+    >>> model.prototypes_.shape, model.score(X[200:], y[200:]) > 0.95
+    ((10, 2), True)
+    """
+
+    prototypes_per_class: int | Mapping[Any, int] | None = None
+    rank: int | None = None
+    standardize: bool = True
+    missing: str = "error"
+    prototype_penalty: float = 0.1
+    metric_penalty: float = 1.0
+    output_penalty: float = 0.01
+    max_iter: int | None = None
+    tol: float = 1e-6
+    class_weight: Mapping[Any, float] | str | None = None
+    verbose: int = 0
+    random_state: int | np.random.RandomState | np.random.Generator | None = None
+    n_jobs: int | None = None
+
+    @base.all_or_nothing
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Train the network. A large array, such as a memory map, is read in chunks."""
+        distance = Matrix(self.rank)
+        distance._check_missing_option(self.missing)
+        *strengths, output_penalty = (
+            check_number(getattr(self, name), name, closed=True)
+            for name in ("prototype_penalty", "metric_penalty", "output_penalty")
+        )
+        X = base.read_features(self, X, reset=True)
+        classes, codes = base.read_labels(self, y, len(X))
+        weights = row_weights(self.class_weight, sample_weight, classes, codes)
+        class_rows = np.bincount(codes[weights > 0], minlength=len(classes))
+        present = class_rows > 0
+        self.classes_ = classes[present]
+        base.require_two_classes(self.classes_, class_rows.sum())
+        codes = (np.cumsum(present) - 1).clip(min=0).astype(codes.dtype)[codes]
+        samples = Samples(
+            X, float_type(X.dtype), codes, len(self.classes_), weights=weights, n_jobs=self.n_jobs
+        )
+        plan = Plan(
+            distance,
+            Rule("glvq"),
+            self._counts(class_rows[present]),
+            standardize=check_switch(self.standardize, "standardize"),
+            missing=self.missing,
+            strengths=Strengths(*strengths),
+            seed=base.draw_seed(self.random_state),
+        )
+        with self._training(len(X)) as run:
+            setup = Setup(samples, samples.summarize(distance, self.missing), plan)
+            cost = RadialCost(setup, output_penalty)
+            fitted: Any = setup.fitted(run(cost.minimise, cost.start))
+            self.prototypes_, self.prototype_labels_ = fitted.prototypes, self.classes_[fitted.labels]
+            self.coef_, self.intercept_ = fitted.rule.outputs[:, :-1].copy(), fitted.rule.outputs[:, -1].copy()
+            self.distance_, self.mean_, self.scale_ = fitted.distance, fitted.mean, fitted.scale
+            self.sigma_ = float(fitted.rule.sigma)
+            self._set_metric(fitted.metric)
+        return self
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The most probable class of each row."""
+        X = base.read_features(self, X, reset=False)
+        predicted = np.empty(len(X), self.classes_.dtype)
+        self._fill(predicted, X, lambda logits: self.classes_[logits.argmax(axis=1)])
+        return predicted
+
+    def decision_function(self, X: ArrayLike) -> Array:
+        """The logits, of shape (rows, classes); with two classes, the log-odds of the second."""
+        logits = self._table(X, lambda logits: logits)
+        return logits[:, 1] - logits[:, 0] if len(self.classes_) == 2 else logits
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """The softmax of the logits. Far from every centre it is that of ``intercept_``."""
+        return self._table(
+            X, lambda logits: scores.probabilities(logits - logits.max(axis=1, keepdims=True), 1)
+        )
+
+    def _counts(self, class_rows: Array) -> Array:
+        if self.prototypes_per_class is None:
+            return np.clip(class_rows // _ROWS_PER_CENTRE, 1, _MOST_CENTRES)
+        return prototype_counts(self.prototypes_per_class, self.classes_, class_rows)
+
+    def _table(self, X: ArrayLike, convert: Callable[[Array], Array]) -> Array:
+        X = base.read_features(self, X, reset=False)
+        shape = len(X), len(self.classes_)
+        check_memory(shape, np.float64, "A table of scores", "Score fewer rows at once.")
+        table = np.empty(shape)
+        self._fill(table, X, convert)
+        return table
+
+    def _fill(self, out: Array, X: Array, convert: Callable[[Array], Array]) -> None:
+        """Write ``convert`` of the logits, chunk by chunk."""
+        # Unlike BLAS, it gives a row the same bits in any batch.
+        weigh = Projector(Matrix(omega=self.coef_), np.zeros(self.coef_.shape[1]))
+
+        def visit(rows: slice, distances: Array) -> None:
+            basis = np.multiply(distances, -0.5 / self.sigma_**2, dtype=np.float64)
+            out[rows] = convert(weigh(np.exp(basis, out=basis)) + self.intercept_)
+
+        search = base.prepared_search(self, self.prototypes_, self.distance_, self.missing)
+        search._scan(X, visit, self.n_jobs)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing == "ignore"
+        return tags

@@ -1,0 +1,173 @@
+"""GLVQ for data that is given by its pairwise dissimilarities."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from fastlvq._checks import Array, check_count, check_memory
+from fastlvq._estimators import base
+from fastlvq._estimators.batch import BatchTrainedMixin, prototype_counts, row_weights
+from fastlvq._estimators.given import DissimilarityMixin, read_queries
+from fastlvq._estimators.prediction import NearestPrototypeMixin
+from fastlvq._search.given import check_dissimilarity_matrix
+from fastlvq._search.relational import RelationalSearch, lifted
+from fastlvq._training import relational, scores
+from fastlvq._training.rules import Rule
+
+
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class RelationalGLVQ(DissimilarityMixin, BatchTrainedMixin, NearestPrototypeMixin, BaseEstimator):
+    """GLVQ on a dissimilarity matrix, for strings, graphs and other data without coordinates.
+
+    Each prototype is a convex combination α of its class's training samples, and its distance from
+    a sample x is ``Σ α_i D(x, x_i) - ½ αᵀ D α``. The dissimilarities D are taken as given, in the
+    role of squared distances; they need not be Euclidean.
+
+    ``fit`` takes the square matrix between the training samples. The other methods take each
+    query's dissimilarities to all training samples, or to those in ``exemplar_indices_`` alone.
+
+    Parameters
+    ----------
+    prototypes_per_class : int or mapping from class to int, default=1
+    n_exemplars : int, optional
+        If given, each trained prototype is reduced to at most so many samples, whose coefficients
+        are then trained again.
+    activation : {"softplus", "sigmoid", "identity"}, default="softplus"
+    steepness : float, default=10
+        Φ and γ, as for :class:`GLVQ`.
+    max_iter : int, optional
+        The limit on iterations of L-BFGS, before the reduction and again after it. By default it
+        follows the number of samples.
+    tol : float, default=1e-6
+        Training stops when an iteration lowers the mean cost by less.
+    class_weight : mapping or "balanced", optional
+        Multiplies the sample weights.
+    verbose : int, default=0
+        Whether to show a progress bar.
+    random_state : int, RandomState or Generator, optional
+        It matters only with several prototypes a class.
+    n_jobs : int, optional
+        The number of threads; every usable core by default. It never changes a result.
+
+    Attributes
+    ----------
+    coefficients_ : array of shape (prototypes, training samples)
+        Each row is a prototype's α: not negative, and of sum 1.
+    exemplar_indices_ : array
+        The training samples with a positive coefficient in any prototype, ascending.
+    exemplars_ : list of arrays
+        For each prototype, its samples by falling coefficient.
+    medoid_indices_ : array of shape (prototypes,)
+        For each prototype, the nearest training sample of its class.
+    spreads_ : array of shape (prototypes,)
+        ``½ αᵀ D α``: the mean distance from a prototype's samples to it.
+    prototype_labels_ : array of shape (prototypes,)
+    classes_ : array of shape (classes,)
+    temperature_ : float
+    n_iter_ : int
+    loss_curve_ : array of shape (n_iter_,)
+    n_features_in_ : int
+        The number of training samples.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fastlvq.backend import pairwise
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = RelationalGLVQ(n_exemplars=3).fit(pairwise(X, X), y)
+    >>> few = pairwise(X, X[model.exemplar_indices_])
+    >>> few.shape, model.score(few, y) > 0.93
+    ((150, 9), True)
+    """
+
+    prototypes_per_class: int | Mapping[Any, int] = 1
+    n_exemplars: int | None = None
+    activation: str = "softplus"
+    steepness: float = 10.0
+    max_iter: int | None = None
+    tol: float = 1e-6
+    class_weight: Mapping[Any, float] | str | None = None
+    verbose: int = 0
+    random_state: int | np.random.RandomState | np.random.Generator | None = None
+    n_jobs: int | None = None
+
+    @base.all_or_nothing
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Train on the square matrix ``X``, which is read in chunks and is not kept."""
+        rule = Rule("glvq", self.activation, self.steepness).checked()
+        if self.n_exemplars is not None:
+            check_count(self.n_exemplars, "n_exemplars")
+        X = base.read_features(self, X, reset=True)
+        classes, codes = base.read_labels(self, y, len(X))
+        check_dissimilarity_matrix(X)
+        weights = row_weights(self.class_weight, sample_weight, classes, codes)
+        class_rows = np.bincount(codes[weights > 0], minlength=len(classes))
+        self.classes_ = classes[class_rows > 0]
+        base.require_two_classes(self.classes_, class_rows.sum())
+        counts = prototype_counts(self.prototypes_per_class, classes, class_rows)
+        labels = np.repeat(np.arange(len(classes)), counts)
+        check_memory((10, len(labels), len(X)), np.float64, "Work space", "Use fewer prototypes.")
+        # A row of weight zero may be of a class without prototypes.
+        codes = np.where(weights > 0, codes, labels[0])
+        members = (codes == labels[:, None]) & (weights > 0)
+
+        D = relational.Dissimilarities(X, self.n_jobs)
+        cost = relational.RelationalCost(D, codes, weights, labels, rule)
+        with self._training(len(X)) as run:
+            seed = base.draw_seed(self.random_state)
+            coefficients = relational.first_coefficients(D, codes, weights, labels, seed)
+            coefficients = run(cost.minimise, coefficients)
+            if self.n_exemplars is not None:
+                few = relational.few_exemplars(D, coefficients, members, self.n_exemplars)
+                coefficients = run(cost.minimise, few)
+            distances, self.spreads_ = D.to_prototypes(coefficients)
+            self.coefficients_, self.prototype_labels_ = coefficients, classes[labels]
+            self.exemplar_indices_ = np.flatnonzero(coefficients.any(axis=0))
+            self.medoid_indices_ = np.where(members, distances, np.inf).argmin(axis=1)
+            self.temperature_ = _temperature(distances, labels, codes, weights)
+        return self
+
+    @property
+    def exemplars_(self) -> list[Array]:
+        return [
+            np.argsort(-row, kind="stable")[: np.count_nonzero(row)] for row in self.coefficients_
+        ]
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The class of each row's nearest prototype. An exact tie goes to the first prototype."""
+        X = self._read_queries(X)
+        return self.prototype_labels_[self._search().nearest(X, n_jobs=self.n_jobs)[0]]
+
+    def decision_function(self, X: ArrayLike) -> Array:
+        """The margin of each class against its nearest rival, as for :class:`GLVQ`."""
+        margins = self._by_class(self._read_queries(X), self._margins)
+        return margins[:, 1].copy() if len(self.classes_) == 2 else margins
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """Probabilities in proportion to ``d ** (-1 / temperature_)``, for each class's nearest."""
+        return self._by_class(
+            self._read_queries(X),
+            lambda distances: scores.probabilities(self._logits(distances), self.temperature_),
+            np.dtype(np.float64),
+        )
+
+    def _read_queries(self, X: ArrayLike) -> Array:
+        check_is_fitted(self)
+        return read_queries(self, X, self.exemplar_indices_)
+
+    def _search(self) -> Any:
+        return RelationalSearch(self.exemplar_indices_, self.coefficients_, self.spreads_)
+
+
+def _temperature(distances: Array, labels: Array, codes: Array, weights: Array) -> float:
+    present, starts = np.unique(labels, return_index=True)
+    logits = scores.logits(lifted(np.minimum.reduceat(distances, starts).T), relative=True)
+    doubt = min(1 / (weights.sum() / len(present) + 2), 0.25)
+    counted = weights > 0
+    own = np.searchsorted(present, codes[counted])
+    return scores.fit_temperature(logits[counted], own, weights[counted], doubt)
