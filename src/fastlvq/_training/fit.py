@@ -37,7 +37,7 @@ def train(source: Source, summary: Summary, plan: Plan, observe: Observer | None
     with one_blas_thread():
         setup = Setup(source, summary, plan)
         solver = _solver(plan, setup.source)
-        limit = plan.max_iter or _iterations(solver, source.shape[0])
+        limit = plan.max_iter or iterations(solver, source.shape[0])
         losses: list[float] = []
         stopped = False
 
@@ -56,7 +56,7 @@ def train(source: Source, summary: Summary, plan: Plan, observe: Observer | None
         fitted = setup.fitted(model)
     complaint = _runaway(fitted, setup.summary)
     if solver == "lbfgs" and len(losses) == limit and not stopped:
-        complaint = complaint or _still_falling(losses)
+        complaint = complaint or still_falling(losses)
     return Outcome(fitted, losses, solver, setup.drawn, setup.summary, complaint)
 
 
@@ -69,7 +69,7 @@ def _solver(plan: Plan, source: Source) -> str:
     return plan.solver
 
 
-def _iterations(solver: str, n_rows: int) -> int:
+def iterations(solver: str, n_rows: int) -> int:
     if solver == "sgd":
         return int(np.clip(math.ceil(1e6 / n_rows), 2, 50))
     return 60 if n_rows < 2000 else 150
@@ -94,7 +94,7 @@ def _runaway(fitted: Fitted, summary: Summary) -> str | None:
     )
 
 
-def _still_falling(losses: list[float]) -> str | None:
+def still_falling(losses: list[float]) -> str | None:
     """The last digits of a cost do not change predictions, so only a steep end is reported."""
     last = max(len(losses) // 10, 1)
     if len(losses) > 1:

@@ -28,7 +28,6 @@ def minimise(
     prototypes, metric = coordinates.of(model)
     learns_rule = model.rule.learns_parameter
     start = np.concatenate([prototypes.ravel(), metric.ravel(), [0.0] * learns_rule])
-    check_memory((2 * _MEMORY + 16, len(start)), np.float64, "L-BFGS's history", "Lower the rank.")
     reach = math.log(RULE_PARAMETER_RANGE)
 
     def unpack(point: Array) -> tuple[Array, Array, float]:
@@ -56,9 +55,25 @@ def minimise(
             )
         return value, slope
 
+    def report_model(point: Array, cost: float) -> bool:
+        return report(lambda: coordinates.to_model(*unpack(point)), cost)
+
+    best = minimise_function(objective, start, max_iter, tol, report_model)
+    return coordinates.to_model(*unpack(best))
+
+
+def minimise_function(
+    objective: Callable[[Array], tuple[float, Array]],
+    start: Array,
+    max_iter: int,
+    tol: float,
+    report: Callable[[Array, float], bool],
+) -> Array:
+    """The best point found. ``report`` is told at least one point and its cost; True stops."""
+    check_memory((2 * _MEMORY + 16, len(start)), np.float64, "L-BFGS's history", "Lower the rank.")
+
     def after_iteration(intermediate_result: OptimizeResult) -> None:
-        point = intermediate_result.x
-        if report(lambda: coordinates.to_model(*unpack(point)), intermediate_result.fun):
+        if report(intermediate_result.x, intermediate_result.fun):
             raise StopIteration
 
     result = minimize(
@@ -76,5 +91,5 @@ def minimise(
         },
     )
     if result.nit == 0:
-        report(lambda: model, result.fun)
-    return coordinates.to_model(*unpack(result.x))
+        report(result.x, result.fun)
+    return result.x
