@@ -169,6 +169,45 @@ def blob_in_a_cup(rng):
     return join([ball(rng, n, 0.8, (0, 0.1)), arc(rng, int(1.6 * n), 1.3, 0.18, turn=(0.55, 0.95))])
 
 
+def uneven_mixture(rng):
+    d, parts = rng.integers(2, 5), []
+    for centre in spaced_centres(rng, rng.integers(2, 6), d, 3.5):
+        rotation = np.linalg.qr(rng.normal(size=(d, d)))[0]
+        axes = rng.uniform(0.5, 1.3) * 3 ** rng.uniform(-0.8, 0.4, d)
+        parts.append(centre + rng.normal(size=(rng.integers(30, 200), d)) * axes @ rotation)
+    return join(parts)
+
+
+def pair_and_stranger(rng):
+    d, n = rng.integers(2, 6), rng.integers(50, 400)
+    offsets = 0, rng.uniform(3.3, 4.5), rng.uniform(10, 20)
+    return join([rng.normal(size=(n, d)) + x * np.eye(d)[0] for x in offsets])
+
+
+def core_and_halo(rng):
+    n, origin = rng.integers(150, 500), np.zeros(rng.integers(2, 4))
+    return join([ball(rng, n, 1, origin), ball(rng, n, 6, origin, 0.8)])
+
+
+def bars(rng):
+    n = rng.integers(80, 400)
+    sides = [rng.uniform(*box, (n, 2)) for box in (((0, 0), (4, 1)), ((0, 1.6), (0.8, 6)))]
+    return join([*sides, rng.normal((2.8, 3), 0.4, (n, 2))])
+
+
+def one_gaussian(rng):
+    d = rng.integers(1, 6)
+    return join([rng.normal(size=(int(10 ** rng.uniform(2, 3.6)), d)) * rng.uniform(0.4, 1, d)])
+
+
+def one_box(rng):
+    return join([rng.uniform(size=(int(10 ** rng.uniform(2, 3.6)), rng.integers(2, 4)))])
+
+
+def one_ring(rng):
+    return join([arc(rng, rng.integers(200, 2000), 1, rng.uniform(0.02, 0.15))])
+
+
 def chain_links(rng):
     n, sigma = rng.integers(200, 700), rng.uniform(0.04, 0.12)
     t, u = rng.uniform(0, TAU, (2, n))
@@ -257,6 +296,13 @@ TUNING = [
     touching_discs,
     blobs_in_a_ring,
     blob_in_a_cup,
+    uneven_mixture,
+    pair_and_stranger,
+    core_and_halo,
+    bars,
+    one_gaussian,
+    one_box,
+    one_ring,
 ]
 HELD_OUT = [
     chain_links,

@@ -48,9 +48,7 @@ DISTANCES = {
     "matrix per class": local(OMEGAS[:3, :5], LABELS),
     "matrix per prototype": local(OMEGAS[:, :2], np.arange(len(LABELS))),
     "custom": (
-        distances.Custom(
-            lambda x, w: (x * (x - w) ** 2).sum(axis=1), lambda x, w: 2 * x * (w - x)
-        ),
+        distances.Custom(lambda x, w: (x * (x - w) ** 2).sum(axis=1), lambda x, w: 2 * x * (w - x)),
         lambda x, w, j: x @ (x - w) ** 2,
     ),
 }
@@ -195,7 +193,9 @@ def test_steps_follow_the_rule(name, settings):
     X, y, W = problem()
     order = [5, 3, 3] if settings["rule"] == "rslvq" else [5, 3, 3, 60, *range(16)]
     rate = 1e-4 if "minkowski 0" in name else 0.05  # Below p = 1 the slopes are huge.
-    expected = reference.epoch(X, y, W, LABELS, rate=rate, distance=formula, order=order, **settings)
+    expected = reference.epoch(
+        X, y, W, LABELS, rate=rate, distance=formula, order=order, **settings
+    )
     assert (expected != W).any()
     for dtype, rtol in [(np.float64, 1e-5), (np.float32, 1e-2)]:
         moved = W.astype(dtype)

@@ -20,7 +20,14 @@ def rows():
 
 @pytest.mark.parametrize(
     "distance",
-    [None, Relevance(), Matrix(rank=5), LocalMatrix(per="prototype"), Minkowski(1), KullbackLeibler()],
+    [
+        None,
+        Relevance(),
+        Matrix(rank=5),
+        LocalMatrix(per="prototype"),
+        Minkowski(1),
+        KullbackLeibler(),
+    ],
     ids=repr,
 )
 def test_a_row_gets_the_same_bits_alone_in_a_batch_and_on_threads(rows, distance):

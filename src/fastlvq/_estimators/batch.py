@@ -65,7 +65,9 @@ def row_weights(
 def prototype_counts(wanted: object, classes: Array, class_rows: Array) -> Array:
     """The number of prototypes of each class; none for a class without rows."""
     name, present = "prototypes_per_class", class_rows > 0
-    listed = base.by_class(wanted, classes[present], name) if isinstance(wanted, Mapping) else [wanted]
+    listed = (
+        base.by_class(wanted, classes[present], name) if isinstance(wanted, Mapping) else [wanted]
+    )
     counts = np.zeros(len(classes), np.intp)
     counts[present] = [check_count(count, name) for count in listed]
     if (crowded := counts > class_rows).any():

@@ -205,7 +205,9 @@ class RuleClassifier(NearestPrototypeMixin, LearnedMetricMixin, BaseEstimator):
             self.n_iter_ = len(self.loss_curve_)
         self.solver_ = outcome.solver
         if outcome.complaint:
-            warnings.warn(outcome.complaint, ConvergenceWarning, stacklevel=4 if plan.streaming else 5)
+            warnings.warn(
+                outcome.complaint, ConvergenceWarning, stacklevel=4 if plan.streaming else 5
+            )
         return self
 
     def _plan(self) -> Plan:
@@ -313,7 +315,9 @@ class RuleClassifier(NearestPrototypeMixin, LearnedMetricMixin, BaseEstimator):
         labels = np.searchsorted(self.classes_, classes)[drawn.labels]
         logits = self._by_class(drawn.X, self._logits, np.dtype(np.float64))
         doubt = 1 / (outcome.summary.weight / len(self.classes_) + 2)
-        return scores.fit_temperature(logits, labels, drawn.weights_at(slice(None)), min(doubt, 0.25))
+        return scores.fit_temperature(
+            logits, labels, drawn.weights_at(slice(None)), min(doubt, 0.25)
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

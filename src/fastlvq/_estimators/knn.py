@@ -92,4 +92,6 @@ class KNN(VotingClassifier):
         if getattr(self.distance_, "_degree", None) == 2:
             lengths = np.sqrt(lengths)
         # Relative to the nearest, so that no unit overflows, and a zero silences all but zeros.
-        return weights * np.divide(lengths[:, :1], lengths, np.ones_like(lengths), where=lengths > 0)
+        return weights * np.divide(
+            lengths[:, :1], lengths, np.ones_like(lengths), where=lengths > 0
+        )

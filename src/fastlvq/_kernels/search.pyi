@@ -12,10 +12,25 @@ class Grid:
     rows: float
     rechecks: float
     def __init__(self, prototypes: Array, centre: Array, spread: float, bits: int) -> None: ...
-    def make_linear(self, biases: Array, centre: Array, spread: float, farthest: float, slack: tuple[float, float]) -> None: ...
+    def make_linear(
+        self,
+        biases: Array,
+        centre: Array,
+        spread: float,
+        farthest: float,
+        slack: tuple[float, float],
+    ) -> None: ...
 
 class Prototypes:
     def __init__(self, prototypes: Array) -> None: ...
     def nearest_of_few(self, X: object) -> tuple[Array, Array] | None: ...
     def pairwise(self, X: Array, value: Array) -> int: ...
-    def k_nearest(self, X: Array, k: int, index: Array, value: Array, grid: Grid | None, callback: tuple[int, int] | None = None) -> int: ...
+    def k_nearest(
+        self,
+        X: Array,
+        k: int,
+        index: Array,
+        value: Array,
+        grid: Grid | None,
+        callback: tuple[int, int] | None = None,
+    ) -> int: ...

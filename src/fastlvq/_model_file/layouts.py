@@ -87,7 +87,9 @@ def _summary(fields: Fields) -> None:
     summary.floats("class_means", "classes", "features")
     summary.floats("squares", "features", least=0)
     for bound in ("lowest", "highest"):  # Infinite for a column without values.
-        summary.require(not np.isnan(summary.array(bound, "f", "features")).any(), f"{bound} is NaN")
+        summary.require(
+            not np.isnan(summary.array(bound, "f", "features")).any(), f"{bound} is NaN"
+        )
     summary.get("has_missing", (bool, np.bool_), "true or false")
 
 

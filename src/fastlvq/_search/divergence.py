@@ -73,7 +73,9 @@ def _linear_grid(distance: Divergence, prototypes: Array, bits: int) -> kernels.
 
 
 def _sum_error(prototypes: Array) -> float:
-    return (prototypes.shape[1] * prototypes.itemsize / 32 + 8) * float(np.finfo(prototypes.dtype).eps)
+    return (prototypes.shape[1] * prototypes.itemsize / 32 + 8) * float(
+        np.finfo(prototypes.dtype).eps
+    )
 
 
 def _longest(rows: Array) -> float:

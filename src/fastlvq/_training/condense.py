@@ -40,7 +40,9 @@ class MeasuredPairs:
         X, engine = self._read(rows), self._engine(among)
         index, value = np.empty(len(X), np.intp), np.empty(len(X), self.dtype)
         chunks = row_chunks(len(X), engine.row_work, multiple=32 if engine.row_work < 2**26 else 1)
-        run_chunks(lambda part: engine.nearest(X[part], index[part], value[part]), chunks, self.n_jobs)
+        run_chunks(
+            lambda part: engine.nearest(X[part], index[part], value[part]), chunks, self.n_jobs
+        )
         return index, value
 
     def within(self, rows: Array) -> Array:

@@ -135,7 +135,9 @@ def canonical_omega(omega: Array) -> Array:
         level = np.cumsum(apart, axis=-1)
         units = rows / np.sqrt(np.maximum(eigenvalues, noise) + 1e-300)[..., None]
         lean = (units * np.linspace(0.9, 0, rows.shape[-1])) @ units.swapaxes(-1, -2)
-        lean = lean * (level[..., None] == level[..., None, :]) + level[..., None] * np.eye(len(lean.T))
+        lean = lean * (level[..., None] == level[..., None, :]) + level[..., None] * np.eye(
+            len(lean.T)
+        )
         rows = np.linalg.eigh(lean)[1].swapaxes(-1, -2) @ rows
     rows = rows[..., ::-1, :].copy()
     largest = np.take_along_axis(rows, np.abs(rows).argmax(axis=-1)[..., None], axis=-1)

@@ -69,7 +69,9 @@ def _first_rates(setup: Setup, model: Model, n_steps: int) -> tuple[float, float
             metric_rate *= min(2 * rule.sigma**2, 1)
     if plan.streaming and plan.schedule != "constant" and rule.name != "olvq1":
         # A stream has no end to count down to.
-        calm = 1 / math.sqrt(1 + (setup.summary.class_rows.sum() - n_steps / 2) / (TUNE["calm"] * m))
+        calm = 1 / math.sqrt(
+            1 + (setup.summary.class_rows.sum() - n_steps / 2) / (TUNE["calm"] * m)
+        )
         rate, metric_rate = rate * calm, metric_rate * calm
     return rate, metric_rate * model.distance._learns
 
