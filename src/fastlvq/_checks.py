@@ -160,6 +160,16 @@ def check_choice(value: object, name: str, choices: Collection[str]) -> str:
     return value
 
 
+def check_switch(value: object, name: str) -> bool:
+    if value not in (True, False):
+        raise ValueError(f"{name} must be True or False, got {value!r}.")
+    return bool(value)
+
+
+def is_auto(value: object) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
 def check_memory(shape: tuple[int, ...], dtype: DTypeLike, what: str, way_out: str) -> None:
     """Refuse an array that is larger than this machine's memory, before it is allocated."""
     size = math.prod(map(int, shape)) * np.dtype(dtype).itemsize

@@ -2,8 +2,8 @@
 
 import dataclasses
 import warnings
-from collections.abc import Callable, Mapping
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,48 +14,31 @@ from sklearn.utils.metaestimators import available_if
 
 from fastlvq._checks import (
     Array,
-    as_matrix,
-    check_choice,
-    check_count,
-    check_number,
     float_type,
+    is_auto,
 )
-from fastlvq._distances.base import Distance
-from fastlvq._distances.fixed import as_distance
 from fastlvq._estimators import base
+from fastlvq._estimators.labels import (
+    prototype_counts,
+    read_class_weight,
+    read_labels,
+    read_sample_weight,
+    requested_counts,
+    require_two_classes,
+)
 from fastlvq._estimators.metric import LearnedMetricMixin
+from fastlvq._estimators.parameters import RuleParameters
 from fastlvq._estimators.prediction import NearestPrototypeMixin
-from fastlvq._threads import check_jobs
-from fastlvq._training import scores
+from fastlvq._training import scores, selection
 from fastlvq._training.fit import Outcome, train
-from fastlvq._training.plan import SCHEDULES, Fitted, Plan
+from fastlvq._training.penalty import Strengths
+from fastlvq._training.plan import Fitted, Plan
 from fastlvq._training.rules import Rule
 from fastlvq._training.samples import Samples, Source
-from fastlvq._training.starts import INITS
 from fastlvq._training.summary import Summary
 
 
-@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
-class RuleClassifier(NearestPrototypeMixin, LearnedMetricMixin, BaseEstimator):
-    """The fields are the constructor's parameters; ``GLVQ`` documents them."""
-
-    prototypes_per_class: int | Mapping[Any, int] | str = 1
-    init: str | ArrayLike = "auto"
-    standardize: bool = True
-    missing: str = "error"
-    max_iter: int | None = None
-    tol: float = 1e-6
-    learning_rate: float | None = None
-    metric_learning_rate: float | None = None
-    schedule: str = "linear"
-    shuffle: bool = True
-    class_weight: Mapping[Any, float] | str | None = None
-    warm_start: bool = False
-    callback: Callable[[Any], bool | None] | None = None
-    verbose: int = 0
-    random_state: int | np.random.RandomState | np.random.Generator | None = None
-    n_jobs: int | None = None
-
+class RuleClassifier(RuleParameters, NearestPrototypeMixin, LearnedMetricMixin, BaseEstimator):
     @base.all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train the prototypes, and the distance if it learns. A failed fit changes nothing.
@@ -70,8 +53,8 @@ class RuleClassifier(NearestPrototypeMixin, LearnedMetricMixin, BaseEstimator):
             A weight of 2 counts as the row twice, and 0 as no row.
         """
         X = base.read_features(self, X, reset=not self._resumes())
-        classes, codes = base.read_labels(self, y, len(X))
-        weights = base.read_sample_weight(sample_weight, len(X))
+        classes, codes = read_labels(self, y, len(X))
+        weights = read_sample_weight(sample_weight, len(X))
         return self._fit_source(self._samples(X, classes, codes, weights), classes)
 
     @available_if(lambda self: getattr(self, "solver", "sgd") != "lbfgs")
@@ -94,32 +77,31 @@ class RuleClassifier(NearestPrototypeMixin, LearnedMetricMixin, BaseEstimator):
         if first and classes is None:
             raise ValueError("The first call to partial_fit needs classes, a list of all labels.")
         if classes is not None:
-            listed = base.read_labels(self, classes, np.size(classes))[0]
+            listed = read_labels(self, classes, np.size(classes))[0]
             if not first and listed.tolist() != self.classes_.tolist():
                 raise ValueError(
                     f"classes={listed.tolist()} is not the same as before, {self.classes_.tolist()}."
                 )
-            base.require_two_classes(listed, len(X))
+            require_two_classes(listed, len(X))
             self.classes_ = listed
         for name, needs_all in (("class_weight", "balanced"), ("prototypes_per_class", "auto")):
             if getattr(self, name) == needs_all:
                 raise ValueError(f"{name}={needs_all!r} needs all rows at once, so it needs fit.")
-        codes = base.read_labels(self, y, len(X), self.classes_)[1]
-        samples = self._samples(
-            X, self.classes_, codes, base.read_sample_weight(sample_weight, len(X))
-        )
+        codes = read_labels(self, y, len(X), self.classes_)[1]
+        samples = self._samples(X, self.classes_, codes, read_sample_weight(sample_weight, len(X)))
         plan = self._plan()
         summary = samples.summarize(plan.distance, plan.missing)
         self._require_weight(summary)
         plan.solver, plan.max_iter, plan.streaming = "sgd", 1, True
         plan.rule.learns_parameter = False
+        plan.strengths = self._strengths(summary.class_rows)
         has_rows = summary.class_rows > 0
         if not first:
             self._go_on(plan, self.classes_)
             plan.seen = Summary(**self._summary)
             plan.seed += int(plan.seen.class_rows.sum())
             has_rows |= plan.seen.class_rows > 0
-        plan.counts = self._requested_counts(self.classes_)
+        plan.counts = requested_counts(self.prototypes_per_class, self.classes_)
         if isinstance(self.init, str):
             plan.counts *= has_rows
         else:
@@ -127,18 +109,11 @@ class RuleClassifier(NearestPrototypeMixin, LearnedMetricMixin, BaseEstimator):
         self._check_same_counts(plan)
         return self._run(samples, summary, plan, self.classes_)
 
-    def _distance(self) -> Distance:
-        return as_distance(vars(self).get("distance"))
-
-    def _rule(self) -> Rule:
-        raise NotImplementedError
-
-    def _solver_settings(self) -> dict[str, Any]:
-        """Fields of the plan that only some estimators set."""
-        return {}
-
     def _set_rule(self, rule: Rule) -> None:
         """Publish what the rule has learned."""
+
+    def _set_strengths(self, strengths: Strengths) -> None:
+        """Publish the penalties in use."""
 
     def _learns_metric(self) -> bool:
         return getattr(vars(self).get("distance"), "_is_metric_learner", False)
@@ -150,7 +125,7 @@ class RuleClassifier(NearestPrototypeMixin, LearnedMetricMixin, BaseEstimator):
         class_weights = None
         if self.class_weight is not None:
             totals = np.bincount(codes, weights, len(classes))
-            class_weights = base.read_class_weight(self.class_weight, classes, totals)
+            class_weights = read_class_weight(self.class_weight, classes, totals)
         return Samples(
             X,
             float_type(X.dtype),
@@ -167,7 +142,8 @@ class RuleClassifier(NearestPrototypeMixin, LearnedMetricMixin, BaseEstimator):
         summary = source.summarize(plan.distance, plan.missing)
         self._require_weight(summary)
         present = summary.class_rows > 0
-        base.require_two_classes(classes[present], summary.class_rows.sum())
+        require_two_classes(classes[present], summary.class_rows.sum())
+        plan.strengths = self._strengths(summary.class_rows)
         if self._resumes():
             if classes[present].tolist() != np.unique(self.prototype_labels_).tolist():
                 raise ValueError(
@@ -204,72 +180,31 @@ class RuleClassifier(NearestPrototypeMixin, LearnedMetricMixin, BaseEstimator):
             self.loss_curve_ = np.array(before[1] + outcome.losses)
             self.n_iter_ = len(self.loss_curve_)
         self.solver_ = outcome.solver
+        self._set_strengths(plan.strengths)
         if outcome.complaint:
             warnings.warn(
                 outcome.complaint, ConvergenceWarning, stacklevel=4 if plan.streaming else 5
             )
         return self
 
-    def _plan(self) -> Plan:
-        """The parameters that do not depend on the data, checked."""
-        distance = self._distance()
-        distance._check_differentiable()
-        distance._check_missing_option(self.missing)
-        check_jobs(self.n_jobs)
-        if self.callback is not None and not callable(self.callback):
-            raise ValueError(f"callback must be None or a callable, got {self.callback!r}.")
-        for name in ("standardize", "shuffle", "warm_start"):
-            if getattr(self, name) not in (True, False):
-                raise ValueError(f"{name} must be True or False, got {getattr(self, name)!r}.")
-        rate, metric_rate = self.learning_rate, self.metric_learning_rate
-        return Plan(
-            distance,
-            self._rule().checked(),
-            counts=np.empty(0, np.intp),
-            init=check_choice(self.init, "init", INITS) if isinstance(self.init, str) else "auto",
-            standardize=bool(self.standardize),
-            missing=self.missing,
-            max_iter=None if self.max_iter is None else check_count(self.max_iter, "max_iter"),
-            tol=check_number(self.tol, "tol", closed=True),
-            learning_rate=None if rate is None else check_number(rate, "learning_rate"),
-            metric_learning_rate=None
-            if metric_rate is None
-            else check_number(metric_rate, "metric_learning_rate", closed=True),
-            schedule=check_choice(self.schedule, "schedule", SCHEDULES),
-            shuffle=bool(self.shuffle),
-            seed=base.draw_seed(self.random_state),
-            **self._solver_settings(),
-        )
-
-    def _requested_counts(self, classes: Array) -> Array:
-        wanted, name = self.prototypes_per_class, "prototypes_per_class"
-        if isinstance(wanted, Mapping):
-            return np.array([check_count(n, name) for n in base.by_class(wanted, classes, name)])
-        return np.full(len(classes), check_count(wanted, name))
-
     def _with_counts(self, plan: Plan, source: Source, summary: Summary, classes: Array) -> Plan:
-        present = summary.class_rows > 0
-        plan.counts = np.zeros(len(classes), np.intp)
-        plan.counts[present] = self._requested_counts(classes[present])
-        if not isinstance(self.init, str):
-            plan.init = self._given_start(plan, source.shape[1])
-        elif not plan.earlier and (crowded := plan.counts > summary.class_rows).any():
-            code = int(crowded.argmax())
-            raise ValueError(
-                f"The class {classes.tolist()[code]!r} has {summary.class_rows[code]} row(s), "
-                f"too few for its {plan.counts[code]} prototypes."
+        given = not isinstance(self.init, str)
+        if not is_auto(self.prototypes_per_class):
+            placed = given or plan.earlier is not None
+            plan.counts = prototype_counts(
+                self.prototypes_per_class, classes, summary.class_rows, placed=placed
             )
-        return plan
-
-    def _given_start(self, plan: Plan, n_features: int) -> Array:
-        start, shape = as_matrix(self.init, "init"), (int(plan.counts.sum()), n_features)
-        if start.shape != shape:
-            raise ValueError(
-                f"init must have shape {shape}: prototypes_per_class rows for each class, in the "
-                f"order of the sorted classes. Got {start.shape}."
-            )
-        plan.distance._check_rows(start, "init")
-        return start
+            if given:
+                plan.init = self._given_start(plan, source.shape[1])
+            return plan
+        if given:
+            raise ValueError('prototypes_per_class="auto" cannot start from an array as init.')
+        if plan.earlier:
+            plan.counts = np.bincount(plan.earlier.labels, minlength=len(classes))
+            return plan
+        with base.progress_bar(self, " settings") as show:
+            free = self._free_penalties()
+            return selection.choose(source, summary, plan, free, lambda done: show(done, None))
 
     def _require_weight(self, summary: Summary) -> None:
         if not summary.class_rows.any():
@@ -314,10 +249,8 @@ class RuleClassifier(NearestPrototypeMixin, LearnedMetricMixin, BaseEstimator):
         drawn = outcome.drawn
         labels = np.searchsorted(self.classes_, classes)[drawn.labels]
         logits = self._by_class(drawn.X, self._logits, np.dtype(np.float64))
-        doubt = 1 / (outcome.summary.weight / len(self.classes_) + 2)
-        return scores.fit_temperature(
-            logits, labels, drawn.weights_at(slice(None)), min(doubt, 0.25)
-        )
+        weights = drawn.weights_at(slice(None))
+        return scores.calibrated_temperature(logits, labels, weights, outcome.summary.weight)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -22,6 +22,7 @@ from fastlvq._checks import (
     check_choice,
     check_count,
     check_number,
+    check_switch,
     float_type,
 )
 from fastlvq._clustering.competitive import INITS, Competition, default_epochs
@@ -194,8 +195,7 @@ class CompetitiveLearning(
         check_choice(self.schedule, "schedule", SCHEDULES)
         if self.max_iter is not None:
             check_count(self.max_iter, "max_iter")
-        if self.shuffle not in (True, False):
-            raise ValueError(f"shuffle must be True or False, got {self.shuffle!r}.")
+        check_switch(self.shuffle, "shuffle")
         check_jobs(self.n_jobs)
         distance._check_differentiable()
         samples = Samples(X, dtype or float_type(X.dtype), n_jobs=self.n_jobs)

@@ -6,10 +6,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastlvq._checks import Array
+from fastlvq._checks import Array, check_switch
 from fastlvq._distances.learned import Learned
 from fastlvq._estimators import base
-from fastlvq._estimators.batch import check_switch
 from fastlvq._estimators.voting import VotingClassifier
 from fastlvq._training.condense import GivenPairs, MeasuredPairs, condense, for_rows
 

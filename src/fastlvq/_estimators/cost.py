@@ -3,11 +3,17 @@
 import dataclasses
 from typing import Any
 
-from fastlvq._checks import check_choice, check_number
+from fastlvq._checks import Array, check_choice, check_number, is_auto
 from fastlvq._estimators.classifier import RuleClassifier
+from fastlvq._estimators.labels import imbalance
 from fastlvq._training.penalty import Strengths
 
-DEFAULT_STRENGTHS = Strengths(prototypes=0.1, metric=0.1, local=0.0)
+# For each field of the strengths: its parameter, and its default.
+_PENALTIES = {
+    "prototypes": ("prototype_penalty", 0.03),
+    "metric": ("metric_penalty", 0.5),
+    "local": ("local_penalty", 0.0),
+}
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
@@ -17,20 +23,24 @@ class CostClassifier(RuleClassifier):
     metric_penalty: float | None = None
     local_penalty: float | None = None
 
-    def _given_strengths(self) -> dict[str, float]:
-        names = {
-            "prototypes": "prototype_penalty",
-            "metric": "metric_penalty",
-            "local": "local_penalty",
-        }
-        return {
-            field: check_number(getattr(self, name), name, closed=True)
-            for field, name in names.items()
-            if getattr(self, name) is not None
-        }
-
     def _solver_settings(self) -> dict[str, Any]:
-        return {
-            "solver": check_choice(self.solver, "solver", ("auto", "lbfgs", "sgd")),
-            "strengths": dataclasses.replace(DEFAULT_STRENGTHS, **self._given_strengths()),
-        }
+        return {"solver": check_choice(self.solver, "solver", ("auto", "lbfgs", "sgd"))}
+
+    def _free_penalties(self) -> list[str]:
+        return [field for field, (name, _) in _PENALTIES.items() if getattr(self, name) is None]
+
+    def _strengths(self, class_rows: Array) -> Strengths:
+        chosen_before = self._resumes() and is_auto(self.prototypes_per_class)
+        strengths = {}
+        for field, (name, default) in _PENALTIES.items():
+            if (given := getattr(self, name)) is not None:
+                strengths[field] = check_number(given, name, closed=True)
+            else:
+                strengths[field] = default * imbalance(self.class_weight, class_rows)
+                if chosen_before:
+                    strengths[field] = vars(self).get(f"{name}_", strengths[field])
+        return Strengths(**strengths)
+
+    def _set_strengths(self, strengths: Strengths) -> None:
+        for field, (name, _) in _PENALTIES.items():
+            setattr(self, f"{name}_", getattr(strengths, field))

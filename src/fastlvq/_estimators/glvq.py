@@ -4,7 +4,7 @@ import dataclasses
 
 from fastlvq._checks import Array
 from fastlvq._distances.base import Distance
-from fastlvq._distances.learned import LocalMatrix, Matrix, Relevance
+from fastlvq._distances.learned import LocalMatrix, Matrix, Projecting, Relevance
 from fastlvq._estimators.cost import CostClassifier
 from fastlvq._training.plan import Plan
 from fastlvq._training.rules import Rule
@@ -13,7 +13,7 @@ from fastlvq._training.rules import Rule
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
 class MarginClassifier(CostClassifier):
     activation: str = "softplus"
-    steepness: float = 10.0
+    steepness: float | None = None
     learn_steepness: bool = False
 
     def _rule(self) -> Rule:
@@ -22,9 +22,11 @@ class MarginClassifier(CostClassifier):
                 f'learn_steepness needs activation="sigmoid": under {self.activation!r} the cost '
                 "has no best steepness."
             )
-        return Rule(
-            "glvq", self.activation, self.steepness, learns_parameter=bool(self.learn_steepness)
-        )
+        steepness = self.steepness
+        if steepness is None:
+            # A matrix can fit a sharp border to noise, so it is asked for a wider margin.
+            steepness = 5.0 if isinstance(self._distance(), Projecting) else 20.0
+        return Rule("glvq", self.activation, steepness, learns_parameter=bool(self.learn_steepness))
 
     def _go_on(self, plan: Plan, classes: Array) -> None:
         super()._go_on(plan, classes)
@@ -45,7 +47,7 @@ class GLVQ(MarginClassifier):
     Parameters
     ----------
     prototypes_per_class : int, mapping from class to int, or "auto", default=1
-        "auto" chooses the number, and every penalty that is None, on validation data.
+        "auto" chooses the number, and every penalty that is None, on held-out rows.
     distance : Distance, optional
         From :mod:`fastlvq.distances`; squared Euclidean by default.
     init : {"auto", "mean", "random", "competitive"} or array, default="auto"
@@ -59,14 +61,15 @@ class GLVQ(MarginClassifier):
         With "ignore", a quadratic distance trains and predicts on the cells that are not NaN.
     activation : {"softplus", "sigmoid", "identity"}, default="softplus"
         Φ: ``log(1 + exp(γμ)) / γ``, ``1 / (1 + exp(-γμ))``, or μ itself.
-    steepness : float, default=10
-        γ.
+    steepness : float, optional
+        γ. By default 5 under a learned matrix, and otherwise 20.
     learn_steepness : bool, default=False
         Whether to train the sigmoid's γ, within a factor of 10 of ``steepness``.
     prototype_penalty, metric_penalty, local_penalty : float, optional
         The weights of ``‖W - W₀‖²``, ``‖Ω - I‖²`` and ``‖Ω_g - mean Ω‖²`` against the cost summed
         over the rows. They keep prototypes among their data, a metric near the Euclidean one, and
-        local matrices near a shared one. 0 turns one off.
+        local matrices near a shared one. 0 turns one off. The defaults are 0.03, 0.5 and 0, and
+        more where ``class_weight="balanced"`` leans on a few rows.
     solver : {"auto", "lbfgs", "sgd"}, default="auto"
         L-BFGS on the batch gradient, or one step a sample. "auto" is SGD from a million rows.
     max_iter : int, optional
@@ -111,6 +114,7 @@ class GLVQ(MarginClassifier):
     mean_, scale_ : arrays of shape (features,)
         A learned metric's standardisation.
     steepness_, temperature_ : float
+    prototype_penalty_, metric_penalty_, local_penalty_ : float
     solver_ : str
     n_iter_ : int
     loss_curve_ : array of shape (n_iter_,)

@@ -1,8 +1,7 @@
 """The k-nearest-neighbour classifier."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,9 +9,6 @@ from numpy.typing import ArrayLike
 from fastlvq._checks import Array, check_choice
 from fastlvq._estimators import base
 from fastlvq._estimators.voting import VotingClassifier, check_neighbours
-
-# A class of weight zero still wins where no other class has a vote.
-_LEAST_WEIGHT = 1e-100
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
@@ -32,8 +28,6 @@ class KNN(VotingClassifier):
     weights : {"uniform", "distance"}, default="uniform"
         With "distance", a vote weighs one over the distance, or over its root if the distance is
         a squared one. Neighbours at distance zero vote alone.
-    class_weight : mapping or "balanced", optional
-        Multiplies each class's votes.
     n_jobs : int, optional
         The number of threads; every usable core by default. It never changes a result.
 
@@ -42,7 +36,7 @@ class KNN(VotingClassifier):
     prototypes_ : array of shape (rows, features)
         A copy of the training rows. Absent with "precomputed".
     prototype_labels_ : array of shape (rows,)
-    classes_, class_weight_ : arrays of shape (classes,)
+    classes_ : array of shape (classes,)
     distance_ : Distance or "precomputed"
     n_features_in_ : int
     feature_names_in_ : array of shape (features,)
@@ -61,7 +55,6 @@ class KNN(VotingClassifier):
 
     n_neighbors: int = 5
     weights: str = "uniform"
-    class_weight: Mapping[Any, float] | str | None = None
 
     @base.all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -69,10 +62,6 @@ class KNN(VotingClassifier):
         self._weighs_by_distance()
         X, codes = self._read_training_set(X, y)
         check_neighbours(self.n_neighbors, len(X))
-        weights = base.read_class_weight(self.class_weight, self.classes_, np.bincount(codes))
-        self.class_weight_ = np.ones(len(self.classes_)) if weights is None else np.array(weights)
-        if not self.class_weight_.any():
-            raise ValueError("Every class weight is zero, but at least one must be positive.")
         self.prototype_labels_ = self.classes_[codes]
         if not self._is_pairwise:
             self._store(X)
@@ -84,14 +73,11 @@ class KNN(VotingClassifier):
     def _weighs_by_distance(self) -> bool:
         return check_choice(self.weights, "weights", ("uniform", "distance")) == "distance"
 
-    def _vote_weights(self, codes: Array, values: Array) -> Array:
-        weights = np.maximum(self.class_weight_ / self.class_weight_.max(), _LEAST_WEIGHT)[codes]
+    def _vote_weights(self, values: Array) -> Array | None:
         if not self._weighs_by_distance():
-            return weights
+            return None
         lengths = self._as_distances(values).astype(np.float64)
         if getattr(self.distance_, "_degree", None) == 2:
             lengths = np.sqrt(lengths)
         # Relative to the nearest, so that no unit overflows, and a zero silences all but zeros.
-        return weights * np.divide(
-            lengths[:, :1], lengths, np.ones_like(lengths), where=lengths > 0
-        )
+        return np.divide(lengths[:, :1], lengths, np.ones_like(lengths), where=lengths > 0)

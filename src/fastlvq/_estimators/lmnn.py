@@ -9,10 +9,18 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
-from fastlvq._checks import check_count, check_memory, check_number, contiguous, float_type
+from fastlvq._checks import (
+    check_count,
+    check_memory,
+    check_number,
+    check_switch,
+    contiguous,
+    float_type,
+)
 from fastlvq._distances.learned import Matrix
 from fastlvq._estimators import base
-from fastlvq._estimators.batch import BatchTrainedMixin, check_switch
+from fastlvq._estimators.batch import BatchTrainedMixin
+from fastlvq._estimators.labels import read_labels, require_two_classes
 from fastlvq._estimators.metric import LearnedMetricMixin
 from fastlvq._training.large_margin import LargeMarginCost
 from fastlvq._training.plan import Plan
@@ -97,8 +105,8 @@ class LMNN(BatchTrainedMixin, LearnedMetricMixin, BaseEstimator):
         X = base.read_features(self, X, reset=True)
         n_impostors = len(X) if self.max_impostors is None else self.max_impostors
         check_count(n_impostors, "max_impostors")
-        self.classes_, codes = base.read_labels(self, y, len(X))
-        base.require_two_classes(self.classes_, len(X))
+        self.classes_, codes = read_labels(self, y, len(X))
+        require_two_classes(self.classes_, len(X))
         check_memory((6, *X.shape), np.float64, "Work space", "Fit on a sample of the rows.")
         dtype, n_classes = float_type(X.dtype), len(self.classes_)
         samples = Samples(X, dtype, codes, n_classes, n_jobs=self.n_jobs)

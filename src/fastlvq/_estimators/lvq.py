@@ -13,7 +13,8 @@ class LVQ(RuleClassifier):
     """Kohonen's rules: each sample attracts near prototypes of its class and repels others.
 
     They are heuristics without a cost to minimise, and always train per sample. Under
-    ``Relevance()`` or ``Matrix()``, LVQ1 is known as RLVQ or MRLVQ.
+    ``Relevance()`` or ``Matrix()``, LVQ1 is known as RLVQ or MRLVQ. Unless a ``learning_rate`` is
+    given, ``fit`` keeps the epoch with the fewest training errors.
 
     Parameters
     ----------

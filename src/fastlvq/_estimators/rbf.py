@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
-from fastlvq._checks import Array, check_memory, check_number, float_type
+from fastlvq._checks import Array, check_memory, check_number, check_switch, float_type
 from fastlvq._distances.learned import Matrix
 from fastlvq._estimators import base
-from fastlvq._estimators.batch import (
-    BatchTrainedMixin,
-    check_switch,
+from fastlvq._estimators.batch import BatchTrainedMixin
+from fastlvq._estimators.labels import (
     prototype_counts,
+    read_labels,
+    require_two_classes,
     row_weights,
 )
 from fastlvq._estimators.metric import LearnedMetricMixin
@@ -118,12 +119,12 @@ class RelevanceRBF(BatchTrainedMixin, ClassifierMixin, LearnedMetricMixin, BaseE
             for name in ("prototype_penalty", "metric_penalty", "output_penalty")
         )
         X = base.read_features(self, X, reset=True)
-        classes, codes = base.read_labels(self, y, len(X))
+        classes, codes = read_labels(self, y, len(X))
         weights = row_weights(self.class_weight, sample_weight, classes, codes)
         class_rows = np.bincount(codes[weights > 0], minlength=len(classes))
         present = class_rows > 0
         self.classes_ = classes[present]
-        base.require_two_classes(self.classes_, class_rows.sum())
+        require_two_classes(self.classes_, class_rows.sum())
         codes = (np.cumsum(present) - 1).clip(min=0).astype(codes.dtype)[codes]
         samples = Samples(
             X, float_type(X.dtype), codes, len(self.classes_), weights=weights, n_jobs=self.n_jobs

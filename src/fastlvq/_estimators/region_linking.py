@@ -13,7 +13,15 @@ from sklearn.base import BaseEstimator, ClusterMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from fastlvq._checks import Array, check_choice, check_count, check_memory, check_number, float_type
+from fastlvq._checks import (
+    Array,
+    check_choice,
+    check_count,
+    check_memory,
+    check_number,
+    float_type,
+    is_auto,
+)
 from fastlvq._clustering import linking, tree
 from fastlvq._clustering.bayes import Gaussians, Posterior
 from fastlvq._clustering.rows import ArrayRows, Rows
@@ -201,7 +209,7 @@ class RegionLinking(ClusterMixin, BaseEstimator):
         check_choice(self.divergence, "divergence", linking.DIVERGENCES)
         check_count(self.max_samples, "max_samples")
         for name in ("n_regions", "min_cluster_size"):
-            if not _is_auto(getattr(self, name)):
+            if not is_auto(getattr(self, name)):
                 check_count(getattr(self, name), f'{name}, if not "auto",')
         if self.contamination is not None:
             check_number(self.contamination, "contamination", high=0.5)
@@ -211,7 +219,7 @@ class RegionLinking(ClusterMixin, BaseEstimator):
     def _check_cut(self) -> None:
         if self.n_clusters is not None:
             check_count(self.n_clusters, "n_clusters")
-        if not _is_auto(self.threshold):
+        if not is_auto(self.threshold):
             check_number(self.threshold, 'threshold, if not "auto",', closed=True)
             if self.n_clusters is not None:
                 raise ValueError("Give threshold or n_clusters, but not both.")
@@ -273,7 +281,3 @@ class RegionLinking(ClusterMixin, BaseEstimator):
 
         ArrayRows(X, self.n_jobs).each(visit, n_outputs=out[:1].size)
         return out
-
-
-def _is_auto(value: object) -> bool:
-    return isinstance(value, str) and value == "auto"

@@ -11,8 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastlvq._checks import Array, check_count, check_memory
 from fastlvq._estimators import base
-from fastlvq._estimators.batch import BatchTrainedMixin, prototype_counts, row_weights
+from fastlvq._estimators.batch import BatchTrainedMixin
 from fastlvq._estimators.given import DissimilarityMixin, read_queries
+from fastlvq._estimators.labels import (
+    prototype_counts,
+    read_labels,
+    require_two_classes,
+    row_weights,
+)
 from fastlvq._estimators.prediction import NearestPrototypeMixin
 from fastlvq._search.given import check_dissimilarity_matrix
 from fastlvq._search.relational import RelationalSearch, lifted
@@ -103,12 +109,12 @@ class RelationalGLVQ(DissimilarityMixin, BatchTrainedMixin, NearestPrototypeMixi
         if self.n_exemplars is not None:
             check_count(self.n_exemplars, "n_exemplars")
         X = base.read_features(self, X, reset=True)
-        classes, codes = base.read_labels(self, y, len(X))
+        classes, codes = read_labels(self, y, len(X))
         check_dissimilarity_matrix(X)
         weights = row_weights(self.class_weight, sample_weight, classes, codes)
         class_rows = np.bincount(codes[weights > 0], minlength=len(classes))
         self.classes_ = classes[class_rows > 0]
-        base.require_two_classes(self.classes_, class_rows.sum())
+        require_two_classes(self.classes_, class_rows.sum())
         counts = prototype_counts(self.prototypes_per_class, classes, class_rows)
         labels = np.repeat(np.arange(len(classes)), counts)
         check_memory((10, len(labels), len(X)), np.float64, "Work space", "Use fewer prototypes.")
@@ -167,7 +173,6 @@ class RelationalGLVQ(DissimilarityMixin, BatchTrainedMixin, NearestPrototypeMixi
 def _temperature(distances: Array, labels: Array, codes: Array, weights: Array) -> float:
     present, starts = np.unique(labels, return_index=True)
     logits = scores.logits(lifted(np.minimum.reduceat(distances, starts).T), relative=True)
-    doubt = min(1 / (weights.sum() / len(present) + 2), 0.25)
     counted = weights > 0
     own = np.searchsorted(present, codes[counted])
-    return scores.fit_temperature(logits[counted], own, weights[counted], doubt)
+    return scores.calibrated_temperature(logits[counted], own, weights[counted], weights.sum())

@@ -18,6 +18,7 @@ from fastlvq._distances.fixed import GaussianKernel, as_distance
 from fastlvq._distances.learned import LocalMatrix
 from fastlvq._estimators import base
 from fastlvq._estimators.given import DissimilarityMixin, read_queries
+from fastlvq._estimators.labels import read_labels, require_two_classes
 from fastlvq._search.given import GivenSearch, check_dissimilarity_matrix, read_dissimilarities
 from fastlvq._search.others import nearest_others
 from fastlvq._threads import check_jobs
@@ -105,7 +106,7 @@ class VotingClassifier(DissimilarityMixin, ClassifierMixin, BaseEstimator):
         """The stored rows' numbers in the training set."""
         return np.arange(len(self.prototype_labels_))
 
-    def _vote_weights(self, codes: Array, values: Array) -> Array | None:
+    def _vote_weights(self, values: Array) -> Array | None:
         return None
 
     def _read_training_set(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
@@ -117,14 +118,14 @@ class VotingClassifier(DissimilarityMixin, ClassifierMixin, BaseEstimator):
                 f"Minkowski(p=1); got {self.distance!r}."
             )
         X = base.read_features(self, X, reset=True)
-        self.classes_, codes = base.read_labels(self, y, len(X))
+        self.classes_, codes = read_labels(self, y, len(X))
         vars(self).pop("prototypes_", None)
         self.distance_: Any = "precomputed"
         if self._is_pairwise:
             check_dissimilarity_matrix(X)
         else:
             self.distance_ = _bound_to_rows(copy.deepcopy(as_distance(self.distance)), X, codes)
-        base.require_two_classes(self.classes_, len(X))
+        require_two_classes(self.classes_, len(X))
         return X, codes
 
     def _store(self, rows: Array) -> None:
@@ -156,7 +157,7 @@ class VotingClassifier(DissimilarityMixin, ClassifierMixin, BaseEstimator):
             rows = slice(start, start + step)
             index, values = self._neighbours_of(X, rows, k)
             codes = np.searchsorted(self.classes_, self.prototype_labels_[index])
-            weights = self._vote_weights(codes, values)
+            weights = self._vote_weights(values)
             each = np.arange(len(codes))
             cells = codes + n_classes * each[:, None]
             votes = np.bincount(

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastlvq._checks import CHUNK_CELLS, Array, contiguous
 from fastlvq._distances.base import Distance
-from fastlvq._threads import Reusable, row_chunks, run_chunks
+from fastlvq._threads import Reusable, one_blas_thread, row_chunks, run_chunks
 from fastlvq._training.model import Gradient, Model
 from fastlvq._training.summary import Summary
 
@@ -93,7 +93,10 @@ class Samples:
 
     def chunks(self, row_work: float) -> list[slice]:
         max_rows = min(CHUNK_CELLS // self.shape[1], _ROWS_PER_SUM)
-        multiple = 64 if row_work < 2**22 and max_rows >= 64 else 1
+        # Each chunk returns a whole gradient, so it must hold enough rows to pay for that.
+        multiple = next(
+            n for n in (256, 64, 1) if n == 1 or (n * row_work < 2**28 and n <= max_rows)
+        )
         return row_chunks(self.shape[0], row_work, multiple=multiple, max_rows=max_rows)
 
     def total(self, task: Callable[[slice], Any], row_work: float) -> Any:
@@ -123,7 +126,8 @@ class Samples:
             has_missing = self.check(distance, missing, rows)
             return Summary.of(*self.read(rows), self.n_classes, has_missing)
 
-        return self.total(task, 100 * self.shape[1])
+        with one_blas_thread():
+            return self.total(task, 100 * self.shape[1])
 
     def draw(self, shares: Array, seed: int) -> "Samples":
         """The given share of each class's rows of positive weight, weighted to stand for all."""

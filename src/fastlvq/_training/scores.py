@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastlvq._checks import Array
+from fastlvq._threads import one_blas_thread
 
 
 def rival_distances(distances: Array) -> Array:
@@ -42,7 +43,14 @@ def probabilities(logits: Array, temperature: float) -> Array:
     return mass / mass.sum(axis=1, keepdims=True)
 
 
-def fit_temperature(logits: Array, labels: Array, weights: Array, doubt: float) -> float:
+def calibrated_temperature(logits: Array, labels: Array, weights: Array, total: float) -> float:
+    """The temperature for a model that was trained on rows of the summed weight ``total``."""
+    doubt = min(1 / (total / logits.shape[1] + 2), 0.25)  # Laplace's rule, for a mean class.
+    with one_blas_thread():
+        return _fit_temperature(logits, labels, weights, doubt)
+
+
+def _fit_temperature(logits: Array, labels: Array, weights: Array, doubt: float) -> float:
     """The temperature of least log-loss, if a share ``doubt`` of the labels were the rival's.
 
     Training margins flatter a model, and without some doubt a separable set gives certainty.

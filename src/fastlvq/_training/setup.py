@@ -5,10 +5,10 @@ import math
 
 import numpy as np
 
-from fastlvq._checks import Array, check_count, check_memory, contiguous
+from fastlvq._checks import Array, check_memory, contiguous
 from fastlvq._distances.base import Distance
 from fastlvq._distances.fixed import SquaredEuclidean
-from fastlvq._distances.learned import Learned, Projecting, Relevance
+from fastlvq._distances.learned import Learned, Projecting
 from fastlvq._search.index import Search
 from fastlvq._search.winners import find_winners
 from fastlvq._training import first_metric, starts
@@ -27,8 +27,18 @@ _DRAW_CELLS = 2**22
 _DRAW_ROWS_PER_PROTOTYPE = 40
 # Up to so many features, Ω is square even for fewer rows.
 _ALWAYS_SQUARE = 256
+# RSLVQ's first 2σ², as a share of the mean gap between the distances to the two winners.
+_WIDTH_SHARE = 0.25
+_OLVQ_RATE = 0.1
 
-TUNE = dict(rate=0.05, travel=10, mtravel=1, calm=100, metric=0.01, kappa=0.5, sigma=0.25)
+
+def draw_shares(class_rows: Array, counts: Array, n_features: int) -> Array:
+    """The share of each class's rows that is enough to place its prototypes."""
+    budget = min(_DRAW_ROWS, _DRAW_CELLS // n_features)
+    if class_rows.sum() <= budget:
+        return np.ones(len(class_rows))
+    wanted = np.maximum(budget / len(class_rows), _DRAW_ROWS_PER_PROTOTYPE * counts)
+    return np.minimum(wanted / np.maximum(class_rows, 1), 1)
 
 
 class Setup:
@@ -101,18 +111,10 @@ class Setup:
         return min(self.rows.shape) if self._is_wide and d > _ALWAYS_SQUARE else d
 
     def _draw(self) -> Samples:
-        class_rows = self.class_rows
-        budget = min(_DRAW_ROWS, _DRAW_CELLS // self.n_features)
-        if class_rows.sum() <= budget or (
-            self._is_wide and isinstance(self.plan.distance, Projecting)
-        ):
+        shares = draw_shares(self.class_rows, self.plan.counts, self.n_features)
+        if self._is_wide and isinstance(self.plan.distance, Projecting):
             check_memory((3, *self.source.shape), np.float64, "Work space", "Use GRLVQ.")
-            shares = np.ones(len(class_rows))
-        else:
-            wanted = np.maximum(
-                budget / len(class_rows), _DRAW_ROWS_PER_PROTOTYPE * self.plan.counts
-            )
-            shares = np.minimum(wanted / np.maximum(class_rows, 1), 1)
+            shares[:] = 1
         return self.source.draw(shares, self.plan.seed)
 
     def _complete_working_rows(self) -> Array:
@@ -199,18 +201,24 @@ class Setup:
         plan, model = self.plan, self.model
         rule = dataclasses.replace(plan.rule)
         if rule.name == "olvq1":
-            rule.highest_rate = plan.learning_rate or 0.3
+            rule.highest_rate = plan.learning_rate or _OLVQ_RATE
             rule.rates = np.full(len(self.labels), rule.highest_rate)
             if plan.earlier and plan.earlier.rule.rates is not None:
                 rule.rates[np.isin(self.labels, plan.earlier.labels)] = plan.earlier.rule.rates
         elif rule.name == "rslvq" and plan.sigma is None:
-            rule.sigma = math.sqrt(TUNE["sigma"] * self.typical_distances(model)[1] / 2)
+            rule.sigma = math.sqrt(_WIDTH_SHARE * self.typical_distances(model)[1] / 2)
         elif rule.name == "rslvq":
             # The user's σ is for their units, and for a metric of unit trace.
             learned = isinstance(model.distance, Learned)
             trace = 1 / self.frame.metric_to_standard(model.distance)[1] if learned else 1
             rule.sigma = plan.sigma * math.sqrt(trace / self._distance_unit)
         return rule.checked()
+
+    def error(self, model: Model) -> float:
+        """The weighted share of the drawn rows that a model gets wrong."""
+        search = Search(model.prototypes, model.distance._for_ranking())
+        nearest = search.nearest(self.kernel_rows(), n_jobs=self.drawn.n_jobs)[0]
+        return float(np.average(self.labels[nearest] != self.drawn.labels, weights=self.weights))
 
     def typical_distances(self, model: Model) -> tuple[float, float]:
         """The mean distance to the two winners, and the mean gap between those distances."""

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -13,9 +14,16 @@ from fastlvq._training.penalty import Penalty
 from fastlvq._training.plan import RULE_PARAMETER_RANGE, Report
 from fastlvq._training.rules import KOHONEN_RULES
 from fastlvq._training.samples import Samples
-from fastlvq._training.setup import TUNE, Setup
+from fastlvq._training.setup import Setup
 from fastlvq._training.starts import step_gain
 from fastlvq._training.steps import Stepper
+
+_RATE, _METRIC_RATE = 0.05, 0.01
+# Kohonen's rules drift without end, so their default rates add up to at most so much: for each
+# prototype, and for the metric.
+_TRAVEL, _METRIC_TRAVEL = 10.0, 1.0
+# The rates of a stream begin to fall after so many rows for each prototype.
+_CALM_ROWS = 100
 
 
 def scheduled(schedule: str, progress: Array) -> Array:
@@ -49,11 +57,11 @@ def _first_rates(setup: Setup, model: Model, n_steps: int) -> tuple[float, float
     if rule.name == "olvq1":
         rate = rule.highest_rate
     elif rate is None and rule.name in KOHONEN_RULES:
-        rate = min(TUNE["rate"], TUNE["travel"] * m / n_steps)
+        rate = min(_RATE, _TRAVEL * m / n_steps)
     elif rate is None:
-        rate = TUNE["rate"]
+        rate = _RATE
     if model.distance._is_metric_learner:
-        rate *= d ** TUNE["kappa"]
+        rate *= math.sqrt(d)
     else:
         rate *= step_gain(setup.kernel_rows(), model.prototypes, model.distance)
     if rule.name == "glvq":
@@ -62,21 +70,43 @@ def _first_rates(setup: Setup, model: Model, n_steps: int) -> tuple[float, float
         rate *= 2 * rule.sigma**2
     metric_rate = plan.metric_learning_rate
     if metric_rate is None:
-        metric_rate = TUNE["metric"] / math.sqrt(d)
+        metric_rate = _METRIC_RATE / math.sqrt(d)
         if rule.name in KOHONEN_RULES:
-            metric_rate = min(metric_rate, TUNE["mtravel"] / n_steps)
+            metric_rate = min(metric_rate, _METRIC_TRAVEL / n_steps)
         if rule.name == "rslvq":
             metric_rate *= min(2 * rule.sigma**2, 1)
     if plan.streaming and plan.schedule != "constant" and rule.name != "olvq1":
         # A stream has no end to count down to.
-        calm = 1 / math.sqrt(
-            1 + (setup.summary.class_rows.sum() - n_steps / 2) / (TUNE["calm"] * m)
-        )
+        calm = 1 / math.sqrt(1 + (setup.summary.class_rows.sum() - n_steps / 2) / (_CALM_ROWS * m))
         rate, metric_rate = rate * calm, metric_rate * calm
     return rate, metric_rate * model.distance._learns
 
 
 def descend(setup: Setup, n_epochs: int, report: Report) -> Model:
+    """The last epoch's model; for Kohonen's rules at their default rate, that of the best epoch.
+
+    They minimise no cost, and where many rows are misclassified they get worse with time.
+    """
+    plan = setup.plan
+    keeps_best = plan.rule.name in KOHONEN_RULES and not (plan.learning_rate or plan.streaming)
+    kept, least_error = setup.model, math.inf
+    for model, cost, change in _epochs(setup, n_epochs):
+        if report(lambda: model, cost):  # noqa: B023
+            return model
+        error = setup.error(model) if keeps_best else 0.0
+        if error <= least_error:
+            kept, least_error = model, error
+        if change < plan.tol or (keeps_best and _has_left_the_data(model, setup)):
+            break
+    return kept
+
+
+def _has_left_the_data(model: Model, setup: Setup) -> bool:
+    return bool(np.abs(model.prototypes).max() > 10 * np.abs(setup.rows).max())
+
+
+def _epochs(setup: Setup, n_epochs: int) -> Iterator[tuple[Model, float, float]]:
+    """After each epoch: the model, the mean cost, and the largest change of any number."""
     samples, plan, penalty = setup.source, setup.plan, setup.penalty
     assert isinstance(samples, Samples)
     n, model = samples.shape[0], with_unit_trace(setup.model)
@@ -108,9 +138,7 @@ def descend(setup: Setup, n_epochs: int, report: Report) -> Model:
             )
             model = with_unit_trace(coordinates.to_model(prototypes, metric / size, log_factor))
             model.load_into(stepper.sweep)
-        if report(lambda: model, stepper.cost / n) or _change(before, model) < plan.tol:  # noqa: B023
-            break
-    return model
+        yield model, stepper.cost / n, _change(before, model)
 
 
 def _identity_size(model: Model, penalty: Penalty) -> float:
