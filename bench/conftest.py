@@ -23,6 +23,11 @@ def pytest_addoption(parser):
         help="Replace the project's stored ratios for this SIMD level with this machine's.",
     )
     group.addoption(
+        "--clustering-data",
+        metavar="FOLDER",
+        help="Sets of Gagolewski's clustering benchmark, in a folder for each battery.",
+    )
+    group.addoption(
         "--update-docs", action="store_true", help="Write the results into the pages under docs/."
     )
 

@@ -105,7 +105,7 @@ def test_more_neighbours_than_rows_gives_both_counts(subject):
 @each_subject(lambda subject: not subject.is_supervised)
 def test_more_clusters_than_rows_gives_both_counts(subject):
     with pytest.raises(ValueError, match=r"121.*120|120.*121"):
-        subject.fit(X, None, n_clusters=121, n_prototypes=121, n_regions=121)
+        subject.fit(X, None, n_clusters=121, n_regions=121)
 
 
 def test_k_above_the_number_of_prototypes_gives_both_counts():

@@ -106,8 +106,8 @@ def test_rows_on_top_of_all_prototypes_give_a_finite_model(subject):
 @each_subject()
 @pytest.mark.parametrize("column", [np.full(len(X), 0.1), X[:, 0]], ids=["constant", "duplicate"])
 def test_a_column_without_news_does_no_harm(subject, column):
-    found = subject.predictions(np.column_stack([X, column]), y, n_prototypes=3)
-    assert adjusted_rand_score(found, subject.predictions(X, y, n_prototypes=3)) > 0.75
+    found = subject.predictions(np.column_stack([X, column]), y, n_clusters=3)
+    assert adjusted_rand_score(found, subject.predictions(X, y, n_clusters=3)) > 0.75
 
 
 @each_subject(lambda subject: subject.learns_metric)
@@ -121,7 +121,7 @@ def test_a_constant_column_gets_zero_relevance(subject):
 def test_far_more_features_than_rows(subject):
     rng, labels = np.random.default_rng(0), np.repeat([0, 1], 3)
     rows = rng.uniform(1, 9, (2, 1530))[labels] + rng.random((6, 1530))
-    found = subject.predictions(rows, labels, n_neighbors=2, n_clusters=2, n_prototypes=2)
+    found = subject.predictions(rows, labels, n_neighbors=2, n_clusters=2)
     assert adjusted_rand_score(found, labels) == 1
 
 

@@ -54,6 +54,14 @@ def recipes():
             X,
             codes == 1,
         ),
+        "KNN-precomputed": (fastlvq.KNN(distance="precomputed", weights="distance"), X, words),
+        "KNN-Hamming": (fastlvq.KNN(distance=distances.Hamming()), X.round(), codes),
+        "CondensedNN-precomputed": (fastlvq.CondensedNN(distance="precomputed"), X, codes),
+        "RegionLinking-wide": (
+            fastlvq.RegionLinking(n_regions=3, contamination=0.1),
+            np.tile(X, 9),
+            codes,
+        ),
         "LVQ-olvq1": (fastlvq.LVQ(rule="olvq1"), single, codes),
         "LGMLVQ-prototype": (fastlvq.LGMLVQ(prototypes_per_class=2, per="prototype"), X, codes),
     }

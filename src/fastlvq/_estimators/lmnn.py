@@ -49,13 +49,13 @@ class LMNN(BatchTrainedMixin, LearnedMetricMixin, BaseEstimator):
     max_impostors : int or None, default=10
         A row's impostors are so many of its nearest rows of other classes, under the current map.
         None takes them all, as the original method does, and is much slower.
-    metric_penalty : float, default=1
+    metric_penalty : float, default=10
         The weight of ``‖Ω - I‖²`` against the cost summed over the rows. 0 turns it off.
     standardize : bool, default=True
         Whether the map starts from z-scored features.
     max_iter : int, optional
         The limit on iterations of L-BFGS. By default it follows the number of rows.
-    tol : float, default=1e-4
+    tol : float, default=1e-3
         Training stops when an iteration lowers the mean cost by less, or by a smaller share of it.
     verbose : int, default=0
         Whether to show a progress bar.
@@ -89,10 +89,10 @@ class LMNN(BatchTrainedMixin, LearnedMetricMixin, BaseEstimator):
     rank: int | None = None
     push: float = 0.5
     max_impostors: int | None = 10
-    metric_penalty: float = 1.0
+    metric_penalty: float = 10.0
     standardize: bool = True
     max_iter: int | None = None
-    tol: float = 1e-4
+    tol: float = 1e-3
     verbose: int = 0
     n_jobs: int | None = None
 

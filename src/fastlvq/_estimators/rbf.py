@@ -13,7 +13,7 @@ from fastlvq._checks import Array, check_memory, check_number, check_switch, flo
 from fastlvq._distances.learned import Matrix
 from fastlvq._estimators import base
 from fastlvq._estimators.batch import BatchTrainedMixin
-from fastlvq._estimators.labels import (
+from fastlvq._estimators.labels import (imbalance,
     prototype_counts,
     read_labels,
     require_two_classes,
@@ -54,7 +54,7 @@ class RelevanceRBF(BatchTrainedMixin, ClassifierMixin, LearnedMetricMixin, BaseE
         With "ignore", it trains and predicts on the cells that are not NaN.
     prototype_penalty, metric_penalty, output_penalty : float
         The weights of ``‖W - W₀‖²``, ``‖Ω - I‖²`` and ``‖coef_‖²`` against the log-loss summed over
-        the rows. 0 turns one off.
+        the rows. 0 turns one off. They grow where ``class_weight="balanced"`` leans on a few rows.
     max_iter : int, optional
         The limit on iterations of L-BFGS. By default it follows the number of rows.
     tol : float, default=1e-6
@@ -100,7 +100,7 @@ class RelevanceRBF(BatchTrainedMixin, ClassifierMixin, LearnedMetricMixin, BaseE
     standardize: bool = True
     missing: str = "error"
     prototype_penalty: float = 0.1
-    metric_penalty: float = 1.0
+    metric_penalty: float = 3.0
     output_penalty: float = 0.01
     max_iter: int | None = None
     tol: float = 1e-6
@@ -114,15 +114,16 @@ class RelevanceRBF(BatchTrainedMixin, ClassifierMixin, LearnedMetricMixin, BaseE
         """Train the network. A large array, such as a memory map, is read in chunks."""
         distance = Matrix(self.rank)
         distance._check_missing_option(self.missing)
-        *strengths, output_penalty = (
+        penalties = [
             check_number(getattr(self, name), name, closed=True)
             for name in ("prototype_penalty", "metric_penalty", "output_penalty")
-        )
+        ]
         X = base.read_features(self, X, reset=True)
         classes, codes = read_labels(self, y, len(X))
         weights = row_weights(self.class_weight, sample_weight, classes, codes)
         class_rows = np.bincount(codes[weights > 0], minlength=len(classes))
         present = class_rows > 0
+        *strengths, output_penalty = np.multiply(penalties, imbalance(self.class_weight, class_rows))
         self.classes_ = classes[present]
         require_two_classes(self.classes_, class_rows.sum())
         codes = (np.cumsum(present) - 1).clip(min=0).astype(codes.dtype)[codes]

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from fastlvq._checks import Array
+from fastlvq._clustering.linking import DIVERGENCES
 from fastlvq._distances.base import Distance
 from fastlvq._distances.learned import Relevance
 from fastlvq._model_file.fields import Fields
@@ -110,14 +111,117 @@ def _rule_classifier(fields: Fields) -> Array:
     return prototypes[:1]
 
 
+def _cost_classifier(fields: Fields) -> Array:
+    if fields.has("solver_"):
+        for name in ("prototype_penalty_", "metric_penalty_", "local_penalty_"):
+            fields.require(fields.number(name) >= 0, f"{name} is negative")
+    return _rule_classifier(fields)
+
+
 def _glvq(fields: Fields) -> Array:
     fields.number("steepness_", positive=True)
-    return _rule_classifier(fields)
+    return _cost_classifier(fields)
 
 
 def _rslvq(fields: Fields) -> Array:
     fields.number("sigma_", positive=True)
-    return _rule_classifier(fields)
+    return _cost_classifier(fields)
+
+
+def _any_row(fields: Fields) -> Array:
+    return np.ones((1, fields.sizes["features"]))
+
+
+def _voting(fields: Fields) -> Array:
+    _prototype_labels(fields)
+    if fields.has("prototypes_"):
+        prototypes = fields.floats("prototypes_", "prototypes", "features")
+        fields.distance("distance_", "prototypes")
+        return prototypes[:1]
+    fields.require(fields.get("distance_", str, "text") == "precomputed", "prototypes_ is missing")
+    return _any_row(fields)
+
+
+def _knn(fields: Fields) -> Array:
+    if not fields.has("prototypes_"):
+        fields.sizes["prototypes"] = fields.sizes["features"]
+    return _voting(fields)
+
+
+def _condensed(fields: Fields) -> Array:
+    fields.count("n_iter_")
+    n_rows = 2**63 if fields.has("prototypes_") else fields.sizes["features"]
+    fields.indices("sample_indices_", "prototypes", below=n_rows)
+    return _voting(fields)
+
+
+def _relational(fields: Fields) -> Array:
+    _prototype_labels(fields)
+    _history(fields)
+    used = fields.floats("coefficients_", "prototypes", "features", least=0).any(axis=0)
+    exemplars = fields.indices("exemplar_indices_", "exemplars", below=len(used))
+    agree = np.array_equal(exemplars, np.flatnonzero(used))
+    fields.require(agree, "exemplar_indices_ does not agree with coefficients_")
+    fields.indices("medoid_indices_", "prototypes", below=len(used))
+    fields.floats("spreads_", "prototypes")
+    fields.number("temperature_", positive=True)
+    return _any_row(fields)
+
+
+def _lmnn(fields: Fields) -> Array:
+    _classes(fields)
+    _history(fields)
+    _learned_metric(fields, fields.distance("distance_", "classes"))
+    return fields.values["mean_"][None]
+
+
+def _rbf(fields: Fields) -> Array:
+    prototypes = fields.floats("prototypes_", "prototypes", "features")
+    _prototype_labels(fields)
+    _history(fields)
+    _learned_metric(fields, fields.distance("distance_", "prototypes"))
+    fields.floats("coef_", "classes", "prototypes")
+    fields.floats("intercept_", "classes")
+    fields.number("sigma_", positive=True)
+    return prototypes[:1]
+
+
+def _competitive(fields: Fields) -> Array:
+    prototypes = fields.floats("prototypes_", "prototypes", "features")
+    fields.distance("distance_", "prototypes")
+    fields.indices("labels_", "rows", below=len(prototypes))
+    fields.indices("counts_", "prototypes", below=2**63)
+    fields.count("n_iter_")
+    fields.number("inertia_")
+    fields.number("quantization_error_")
+    return prototypes[:1]
+
+
+def _region_linking(fields: Fields) -> Array:
+    n_regions = fields.sizes["regions"] = fields.count("n_regions_", least=1)
+    n_clusters = fields.count("n_clusters_", least=1)
+    fields.require(n_clusters <= n_regions, "there are more clusters than regions")
+    prototypes = fields.floats("prototypes_", "regions", "features")
+    fields.indices("region_sizes_", "regions", below=2**63, least=1)
+    fields.indices("region_labels_", "regions", below=n_clusters)
+    fields.indices("links_", n_regions - 1, 2, below=n_regions)
+    fields.floats("linkage_matrix_", n_regions - 1, 4, least=0)
+    fields.number("threshold_")
+    if fields.has("labels_"):  # A fit on Dask leaves them out.
+        fields.indices("labels_", "rows", below=n_clusters, least=-1)
+    known = fields.get("_divergence", str, "text") in DIVERGENCES
+    fields.require(known, "its divergence is unknown")
+    fields.get("_lowest_log_density", (float, type(None)), "a number")
+    fields.floats("_origin", "features")
+    fields.number("_unit", positive=True)
+    if fields.get("_axes", (np.ndarray, type(None)), "an array") is None:
+        fields.sizes["axes"] = fields.sizes["features"]
+    else:
+        fields.floats("_axes", "axes", "features")
+    fields.floats("_means", "regions", "axes")
+    fields.floats("_whiteners", "regions", "axes", "axes")
+    fields.floats("_log_weights", "regions")
+    return prototypes[:1]
 
 
 # Each checks an estimator's attributes, and returns a row that it must be able to predict.
@@ -128,4 +232,11 @@ LAYOUTS: dict[str, Callable[[Fields], Array]] = {
     "GMLVQ": _glvq,
     "LGMLVQ": _glvq,
     "RSLVQ": _rslvq,
+    "KNN": _knn,
+    "CondensedNN": _condensed,
+    "RelationalGLVQ": _relational,
+    "LMNN": _lmnn,
+    "RelevanceRBF": _rbf,
+    "CompetitiveLearning": _competitive,
+    "RegionLinking": _region_linking,
 }

@@ -11,7 +11,6 @@ from fastlvq._search.index import Search
 from fastlvq._search.others import nearest_others
 from fastlvq._training import lbfgs
 
-TUNE = dict(scale=1.0)
 
 
 class LargeMarginCost:
@@ -75,7 +74,7 @@ class LargeMarginCost:
     ) -> Array:
         """Ω, up to a factor, from orthonormal rows that the penalty also draws it towards."""
         # In this unit the margin of 1 is at first the mean distance to a target.
-        unit = math.sqrt(TUNE["scale"] * start.shape[1] / len(start) / self.target_distance)
+        unit = math.sqrt(start.shape[1] / len(start) / self.target_distance)
         strength = penalty / len(self.rows)
 
         def objective(point: Array) -> tuple[float, Array]:

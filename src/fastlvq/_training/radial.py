@@ -14,7 +14,8 @@ from fastlvq._training.model import Gradient, Model
 from fastlvq._training.rules import Rule
 from fastlvq._training.setup import Setup
 
-TUNE = dict(width=1.0, gain=5.0, v0=1.0, anchored=0)
+# The outputs are held in this unit, so that L-BFGS moves them about as readily as the rest.
+_OUTPUT_UNIT = 5.0
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -52,10 +53,10 @@ class RadialCost:
         first, self.penalty = setup.model, setup.penalty
         self.output_strength = output_penalty / self.penalty.weight
         # σ stays at its start, since the scale of Ω does the same work.
-        sigma = math.sqrt(TUNE["width"] * setup.typical_distances(first)[0] / 2)
+        sigma = math.sqrt(setup.typical_distances(first)[0])
         own = first.labels == np.arange(len(setup.plan.counts))[:, None]
-        outputs = TUNE["v0"] * np.column_stack([own - own.mean(axis=0), np.zeros(len(own))])
-        rule = RadialRule("radial", sigma=sigma, outputs=TUNE["gain"] * outputs)
+        outputs = np.column_stack([own - own.mean(axis=0), np.zeros(len(own))])
+        rule = RadialRule("radial", sigma=sigma, outputs=_OUTPUT_UNIT * outputs)
         self.coordinates = Coordinates(RadialModel(**{**vars(first), "rule": rule}))
         self.gradient_of = setup.source.gradient_function(self.coordinates.model)
         self.parts = (*self.coordinates.of(first), outputs)
@@ -68,18 +69,18 @@ class RadialCost:
     def model(self, point: Array) -> Model:
         centres, omega, outputs = self.unpack(point)
         model = self.coordinates.to_model(centres, omega)
-        model.rule = RadialRule("radial", sigma=model.rule.sigma, outputs=TUNE["gain"] * outputs)
+        model.rule = RadialRule("radial", sigma=model.rule.sigma, outputs=_OUTPUT_UNIT * outputs)
         return model
 
     def value_and_gradient(self, point: Array) -> tuple[float, Array]:
         centres, omega, outputs = self.unpack(point)
         total, n = self.gradient_of(self.model(point)), self.penalty.weight
         value, *pulls = self.penalty.value_and_gradients(centres, omega)
-        weights = TUNE["gain"] * (outputs - TUNE["anchored"] * self.parts[2])
+        weights = _OUTPUT_UNIT * outputs
         weights[:, -1] = 0
         value += self.output_strength * np.vdot(weights, weights)
-        pulls.append(2 * self.output_strength * TUNE["gain"] * weights)
-        slopes = *self.coordinates.chain(total, centres, omega), TUNE["gain"] * total.rule
+        pulls.append(2 * self.output_strength * _OUTPUT_UNIT * weights)
+        slopes = *self.coordinates.chain(total, centres, omega), _OUTPUT_UNIT * total.rule
         return value + total.cost / n, np.concatenate(
             [(pull + slope / n).ravel() for pull, slope in zip(pulls, slopes, strict=True)]
         )

@@ -40,12 +40,12 @@ class Rule:
 
     @property
     def parameter(self) -> float:
-        """The one number that the rule can learn: RSLVQ's width, or GLVQ's steepness."""
-        return self.sigma if self.name == "rslvq" else self.steepness
+        """The one number that the rule can learn: GLVQ's steepness, or else a width."""
+        return self.steepness if self.name == "glvq" else self.sigma
 
     @parameter.setter
     def parameter(self, value: float) -> None:
-        setattr(self, "sigma" if self.name == "rslvq" else "steepness", float(value))
+        setattr(self, "steepness" if self.name == "glvq" else "sigma", float(value))
 
     def kernel(self, kernels: Any, labels: Array) -> Any:
         labels = contiguous(labels, np.intp)

@@ -1,0 +1,140 @@
+"""Clustering: agreement with known labels, speed, and growth with the number of rows."""
+
+import tracemalloc
+from pathlib import Path
+
+import cluster_shapes
+import numpy as np
+import pytest
+from sklearn.cluster import HDBSCAN, KMeans, MiniBatchKMeans
+from sklearn.datasets import make_blobs
+from sklearn.metrics import adjusted_rand_score
+from sklearn.mixture import GaussianMixture
+from table import duration
+from threadpoolctl import threadpool_limits
+from timing import elapsed
+
+from fastlvq import CompetitiveLearning, RegionLinking, backend
+
+pytestmark = [pytest.mark.peers, pytest.mark.filterwarnings("ignore::FutureWarning")]
+SEEDS = range(3)
+
+
+def agreement(labels, truth):
+    """Points of the label 0 are background noise, and are not scored."""
+    return adjusted_rand_score(truth[truth > 0], labels[truth > 0])
+
+
+def public_sets(folder):
+    if folder is None:
+        pytest.skip("pass --clustering-data=FOLDER, a copy of gagolews/clustering-data-v1")
+    for path in sorted(Path(folder).glob("*/*.data.gz")):
+        names = sorted(path.parent.glob(path.name.replace("data.gz", "labels*.gz")))
+        yield np.loadtxt(path, ndmin=2), [np.loadtxt(name, dtype=int) for name in names]
+
+
+def generated_sets(families):
+    for family in families:
+        for seed in SEEDS:
+            X, y = family(np.random.default_rng(1000 + seed))
+            yield X, [y]
+
+
+def scores(X, truths):
+    """Each method's agreement with the labelling that suits it best."""
+
+    def free(labels):
+        return max(agreement(labels, truth) for truth in truths)
+
+    def told(cluster):
+        return max(agreement(cluster(int(truth.max())), truth) for truth in truths)
+
+    models = [RegionLinking(random_state=seed).fit(X) for seed in SEEDS]
+    return {
+        "free": np.mean([free(model.labels_) for model in models]),
+        "told": np.mean([told(lambda k, m=m: m.relink(X, n_clusters=k).labels_) for m in models]),
+        "HDBSCAN": free(HDBSCAN().fit_predict(X)),
+        "coarse": free(HDBSCAN(min_cluster_size=max(10, len(X) // 50)).fit_predict(X)),
+        "mixture": told(lambda k: GaussianMixture(k, random_state=0).fit_predict(X)),
+    }
+
+
+@pytest.mark.parametrize(
+    ("kind", "targets"), [("public", (0.83, 0.87)), ("held-out generated", (0.78, 0.87))]
+)
+def test_agreement(kind, targets, pytestconfig, report):
+    sets = (
+        public_sets(pytestconfig.option.clustering_data)
+        if kind == "public"
+        else generated_sets(cluster_shapes.HELD_OUT)
+    )
+    results = [scores(X, truths) for X, truths in sets]
+    mean = {name: np.mean([result[name] for result in results]) for name in results[0]}
+    peers = (
+        f"HDBSCAN {max(mean['HDBSCAN'], mean['coarse']):.3f}",
+        f"GaussianMixture {mean['mixture']:.3f}",
+    )
+    for name, case, peer, target in zip(
+        ("free", "told"), ("k not given", "k given"), peers, targets, strict=True
+    ):
+        case = f"{len(results)} {kind} sets, {case}"
+        ours = mean[name]
+        report("cluster agreement", case, f"{ours:.3f}", peer, "", f"{target}", ours >= target)
+
+
+def springs(n_rows):
+    return cluster_shapes.springs(np.random.default_rng(0), n_rows // 2)
+
+
+def test_against_hdbscan(compare):
+    (X, y), fewer = springs(1_000_000), springs(200_000)[0]
+    model = RegionLinking(random_state=0, n_jobs=1)
+    peers = {"HDBSCAN on a fifth of the rows": lambda: HDBSCAN().fit(fewer)}
+    case = "`RegionLinking`, 1,000,000 × 3"
+    compare("cluster speed", case, lambda: model.fit(X), peers, target=30, rounds=1)
+    assert agreement(model.labels_, y) > 0.99
+
+
+@pytest.mark.parametrize("n_rows", [10**5, 10**6, 10**7])
+def test_growth(n_rows, report):
+    X, model = springs(n_rows)[0], RegionLinking(random_state=0, n_jobs=1)
+    seconds = elapsed(lambda: model.fit(X))
+    tracemalloc.start()
+    model.fit(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    case, result = f"`RegionLinking`, {n_rows:,} × 3", f"{peak / 1e6:.0f} MB at most"
+    report("cluster growth", case, duration(seconds), result=result)
+
+
+@pytest.mark.parametrize("kind", ["Gaussian", "100 blobs"])
+def test_quantisation(kind, report):
+    X = make_blobs(10**6, 16, centers=1 if kind == "Gaussian" else 100, random_state=0)[0]
+    X = X.astype(np.float32)
+
+    def run(model):
+        with threadpool_limits(1):
+            seconds = elapsed(lambda: model.fit(X))
+        return seconds, backend.nearest(X, model.cluster_centers_)[1].mean(dtype=float)
+
+    seconds, error = run(CompetitiveLearning(n_clusters=256, random_state=0, n_jobs=1))
+    full_seconds, full_error = run(KMeans(256, n_init=1, random_state=0))
+    # Ever more patient, until it is as good.
+    for patience in (10, 100, 1000):
+        model = MiniBatchKMeans(256, n_init=1, max_no_improvement=patience, random_state=0)
+        mini_seconds, mini_error = run(model)
+        if mini_error <= error:
+            break
+    for name, theirs, their_error, speed, slack in (
+        ("KMeans", full_seconds, full_error, 5, 1.02),
+        ("MiniBatchKMeans", mini_seconds, mini_error, 1, np.inf),
+    ):
+        report(
+            "cluster speed",
+            f"`CompetitiveLearning`, 1,000,000 × 16 × 256, {kind}",
+            duration(seconds),
+            f"{name} {duration(theirs)}",
+            f"{theirs / seconds:.1f}×, our error {error / their_error - 1:+.1%}",
+            f"{speed}×" + ", +2%" * (slack < np.inf),
+            theirs / seconds >= speed and error <= slack * their_error,
+        )
