@@ -13,12 +13,12 @@ from fastlvq._threads import run_chunks
 
 # docs/clustering.md says what each constant means, and which data they were chosen on.
 RULE = {
-    "valley_ratio": 0.78,
+    "valley_ratio": 0.85,
     "gap_ratio": 0.4,
     "gap_weight": 0.4,
     "peak_imbalance": 4.0,
     "smallest_window": 3.0,
-    "largest_gap_share": 0.45,
+    "largest_gap_share": 0.25,
     "elongation_weight": 0.7,
     "union_weight": 0.3,
     "sprawl_weight": 0.5,
@@ -27,8 +27,8 @@ RULE = {
 N_QUANTISATIONS = 12
 # Evidence is in standard errors. This is added to it, because a linkage cannot be negative.
 OFFSET = 2.0
-_WEAKEST_SPLIT = OFFSET + 0.45
-_CLEAR_SPLIT = OFFSET + 3.4
+_WEAKEST_SPLIT = OFFSET + 0.6
+_CLEAR_SPLIT = OFFSET + 2.5
 
 
 def default_n_regions(n_rows: int) -> int:
@@ -47,7 +47,7 @@ def valley_divergences(
     finest = min(len(means), 0.7 * default_n_regions(len(sample)))
     counts = np.ceil(finest * np.geomspace(1, 0.4, N_QUANTISATIONS)).astype(int)
     generators = rng.spawn(N_QUANTISATIONS)
-    rule = {**RULE, "largest_window": 2 * math.sqrt(len(sample))}
+    rule = {**RULE, "largest_window": 3 * math.sqrt(len(sample))}
     votes = np.zeros((len(means), len(means), N_QUANTISATIONS), np.float32)
 
     def vote(runs: slice) -> None:
@@ -74,10 +74,10 @@ def _consensus(votes: Array) -> Array:
 
 
 def significant_threshold(heights: Array) -> float:
-    """A fixed level, raised by a tenth of the weakest split that is beyond doubt.
+    """A fixed level, raised with the strength of the weakest split that is beyond doubt.
 
     Where clusters are far apart, a marginal dip inside one is most likely chance. Where some
     nearly touch, it is most likely one more pair.
     """
     clear = heights[heights > _CLEAR_SPLIT]
-    return _WEAKEST_SPLIT + 0.1 * (min(float(clear[0]) - _CLEAR_SPLIT, 16.0) if len(clear) else 0.0)
+    return _WEAKEST_SPLIT + 0.25 * (min(float(clear[0]) - _CLEAR_SPLIT, 8.0) if len(clear) else 0.0)

@@ -4,16 +4,20 @@ import dataclasses
 from typing import Any
 
 from fastlvq._checks import Array, check_choice, check_number, is_auto
+from fastlvq._distances.learned import LocalMatrix, Matrix, Relevance
 from fastlvq._estimators.classifier import RuleClassifier
 from fastlvq._estimators.labels import imbalance
 from fastlvq._training.penalty import Strengths
 
-# For each field of the strengths: its parameter, and its default.
+# The parameter for each field of the strengths.
 _PENALTIES = {
-    "prototypes": ("prototype_penalty", 0.03),
-    "metric": ("metric_penalty", 0.5),
-    "local": ("local_penalty", 0.0),
+    "prototypes": "prototype_penalty",
+    "metric": "metric_penalty",
+    "local": "local_penalty",
 }
+# A metric with more numbers needs a firmer hold; one that is held too firmly shows little.
+_METRIC_PENALTIES: dict[type, float] = {Relevance: 0.1, Matrix: 0.25, LocalMatrix: 0.5}
+_PROTOTYPE_PENALTY = 0.03
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
@@ -27,20 +31,23 @@ class CostClassifier(RuleClassifier):
         return {"solver": check_choice(self.solver, "solver", ("auto", "lbfgs", "sgd"))}
 
     def _free_penalties(self) -> list[str]:
-        return [field for field, (name, _) in _PENALTIES.items() if getattr(self, name) is None]
+        return [field for field, name in _PENALTIES.items() if getattr(self, name) is None]
 
     def _strengths(self, class_rows: Array) -> Strengths:
         chosen_before = self._resumes() and is_auto(self.prototypes_per_class)
-        strengths = {}
-        for field, (name, default) in _PENALTIES.items():
+        metric = _METRIC_PENALTIES.get(type(self._distance()), 0.5)
+        defaults, strengths = Strengths(_PROTOTYPE_PENALTY, metric), {}
+        for field, name in _PENALTIES.items():
             if (given := getattr(self, name)) is not None:
                 strengths[field] = check_number(given, name, closed=True)
             else:
-                strengths[field] = default * imbalance(self.class_weight, class_rows)
+                strengths[field] = getattr(defaults, field) * imbalance(
+                    self.class_weight, class_rows
+                )
                 if chosen_before:
                     strengths[field] = vars(self).get(f"{name}_", strengths[field])
         return Strengths(**strengths)
 
     def _set_strengths(self, strengths: Strengths) -> None:
-        for field, (name, _) in _PENALTIES.items():
+        for field, name in _PENALTIES.items():
             setattr(self, f"{name}_", getattr(strengths, field))

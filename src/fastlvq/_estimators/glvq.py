@@ -4,10 +4,13 @@ import dataclasses
 
 from fastlvq._checks import Array
 from fastlvq._distances.base import Distance
-from fastlvq._distances.learned import LocalMatrix, Matrix, Projecting, Relevance
+from fastlvq._distances.learned import LocalMatrix, Matrix, Relevance
 from fastlvq._estimators.cost import CostClassifier
 from fastlvq._training.plan import Plan
 from fastlvq._training.rules import Rule
+
+# A richer metric can fit a sharp border to noise, so it is asked for a wider margin.
+_STEEPNESS: dict[type, float] = {Relevance: 10.0, Matrix: 5.0, LocalMatrix: 5.0}
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
@@ -24,8 +27,7 @@ class MarginClassifier(CostClassifier):
             )
         steepness = self.steepness
         if steepness is None:
-            # A matrix can fit a sharp border to noise, so it is asked for a wider margin.
-            steepness = 5.0 if isinstance(self._distance(), Projecting) else 20.0
+            steepness = _STEEPNESS.get(type(self._distance()), 20.0)
         return Rule("glvq", self.activation, steepness, learns_parameter=bool(self.learn_steepness))
 
     def _go_on(self, plan: Plan, classes: Array) -> None:
@@ -62,14 +64,15 @@ class GLVQ(MarginClassifier):
     activation : {"softplus", "sigmoid", "identity"}, default="softplus"
         Φ: ``log(1 + exp(γμ)) / γ``, ``1 / (1 + exp(-γμ))``, or μ itself.
     steepness : float, optional
-        γ. By default 5 under a learned matrix, and otherwise 20.
+        γ. By default 5 under learned matrices, 10 under relevances, and otherwise 20.
     learn_steepness : bool, default=False
         Whether to train the sigmoid's γ, within a factor of 10 of ``steepness``.
     prototype_penalty, metric_penalty, local_penalty : float, optional
         The weights of ``‖W - W₀‖²``, ``‖Ω - I‖²`` and ``‖Ω_g - mean Ω‖²`` against the cost summed
         over the rows. They keep prototypes among their data, a metric near the Euclidean one, and
-        local matrices near a shared one. 0 turns one off. The defaults are 0.03, 0.5 and 0, and
-        more where ``class_weight="balanced"`` leans on a few rows.
+        local matrices near a shared one. 0 turns one off. The defaults are 0.03; 0.1 for
+        relevances, 0.25 for a matrix and 0.5 for local ones; and 0. They grow where
+        ``class_weight="balanced"`` leans on a few rows.
     solver : {"auto", "lbfgs", "sgd"}, default="auto"
         L-BFGS on the batch gradient, or one step a sample. "auto" is SGD from a million rows.
     max_iter : int, optional

@@ -28,7 +28,7 @@ class NearestPrototypeMixin(ClassifierMixin):
 
     def predict(self, X: ArrayLike) -> Array:
         """The class of each row's nearest prototype. An exact tie goes to the first prototype."""
-        X = read_features(self, X, reset=False)
+        X = self._read_queries(X)
         return self.prototype_labels_[self._search().nearest(X, n_jobs=self.n_jobs)[0]]
 
     def decision_function(self, X: ArrayLike) -> Array:
@@ -37,7 +37,7 @@ class NearestPrototypeMixin(ClassifierMixin):
         It lies from -1 to 1, and is positive for the predicted class. The shape is (rows, classes);
         with two classes it is (rows,), for ``classes_[1]``. RSLVQ gives log-odds instead.
         """
-        margins = self._by_class(read_features(self, X, reset=False), self._margins)
+        margins = self._by_class(self._read_queries(X), self._margins)
         return margins[:, 1].copy() if len(self.classes_) == 2 else margins
 
     def predict_proba(self, X: ArrayLike) -> Array:
@@ -46,10 +46,13 @@ class NearestPrototypeMixin(ClassifierMixin):
         RSLVQ's are in proportion to ``exp(-d / temperature_)``. The largest is ``predict``'s class.
         """
         return self._by_class(
-            read_features(self, X, reset=False),
+            self._read_queries(X),
             lambda distances: scores.probabilities(self._logits(distances), self.temperature_),
             np.dtype(np.float64),
         )
+
+    def _read_queries(self, X: ArrayLike) -> Array:
+        return read_features(self, X, reset=False)
 
     def _search(self) -> Search:
         return prepared_search(self, self.prototypes_, self.distance_, self.missing)

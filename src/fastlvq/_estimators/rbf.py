@@ -13,7 +13,8 @@ from fastlvq._checks import Array, check_memory, check_number, check_switch, flo
 from fastlvq._distances.learned import Matrix
 from fastlvq._estimators import base
 from fastlvq._estimators.batch import BatchTrainedMixin
-from fastlvq._estimators.labels import (imbalance,
+from fastlvq._estimators.labels import (
+    imbalance,
     prototype_counts,
     read_labels,
     require_two_classes,
@@ -123,7 +124,9 @@ class RelevanceRBF(BatchTrainedMixin, ClassifierMixin, LearnedMetricMixin, BaseE
         weights = row_weights(self.class_weight, sample_weight, classes, codes)
         class_rows = np.bincount(codes[weights > 0], minlength=len(classes))
         present = class_rows > 0
-        *strengths, output_penalty = np.multiply(penalties, imbalance(self.class_weight, class_rows))
+        *strengths, output_penalty = np.multiply(
+            penalties, imbalance(self.class_weight, class_rows)
+        )
         self.classes_ = classes[present]
         require_two_classes(self.classes_, class_rows.sum())
         codes = (np.cumsum(present) - 1).clip(min=0).astype(codes.dtype)[codes]

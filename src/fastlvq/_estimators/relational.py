@@ -144,24 +144,6 @@ class RelationalGLVQ(DissimilarityMixin, BatchTrainedMixin, NearestPrototypeMixi
             np.argsort(-row, kind="stable")[: np.count_nonzero(row)] for row in self.coefficients_
         ]
 
-    def predict(self, X: ArrayLike) -> Array:
-        """The class of each row's nearest prototype. An exact tie goes to the first prototype."""
-        X = self._read_queries(X)
-        return self.prototype_labels_[self._search().nearest(X, n_jobs=self.n_jobs)[0]]
-
-    def decision_function(self, X: ArrayLike) -> Array:
-        """The margin of each class against its nearest rival, as for :class:`GLVQ`."""
-        margins = self._by_class(self._read_queries(X), self._margins)
-        return margins[:, 1].copy() if len(self.classes_) == 2 else margins
-
-    def predict_proba(self, X: ArrayLike) -> Array:
-        """Probabilities in proportion to ``d ** (-1 / temperature_)``, for each class's nearest."""
-        return self._by_class(
-            self._read_queries(X),
-            lambda distances: scores.probabilities(self._logits(distances), self.temperature_),
-            np.dtype(np.float64),
-        )
-
     def _read_queries(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
         return read_queries(self, X, self.exemplar_indices_)

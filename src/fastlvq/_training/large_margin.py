@@ -12,7 +12,6 @@ from fastlvq._search.others import nearest_others
 from fastlvq._training import lbfgs
 
 
-
 class LargeMarginCost:
     """The mean cost of a row as a function of Ω. BLAS must be held to one thread.
 

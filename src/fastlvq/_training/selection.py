@@ -21,7 +21,7 @@ _ENOUGH_HELD_OUT = 1500
 _FIRST_COUNT, _LARGEST_COUNT = 4, 16
 _PENALTY_STEP = 4.0
 # The error is smoothed over margins of about one over this, which makes it far less noisy.
-_SHARPNESS = 20.0
+_SHARPNESS = 5.0
 # A rival setting must lower the error by so many standard errors of the difference.
 _EVIDENCE = 0.5
 

@@ -11,4 +11,26 @@ except ImportError as error:
         'fastlvq.plot needs matplotlib. Install the extra: pip install "fastlvq[plot]"'
     ) from error
 
-__all__: list[str] = []
+from fastlvq.plot._clusters import regions, regions_curve, threshold_curve
+from fastlvq.plot._curves import learning_curve, panel_curve, rejection_curve, roc
+from fastlvq.plot._features import explanation, relevance_matrix, relevances, spectrum
+from fastlvq.plot._map import discriminative_map
+from fastlvq.plot._page import study
+from fastlvq.plot._prototypes import prototypes
+
+__all__ = [
+    "discriminative_map",
+    "explanation",
+    "learning_curve",
+    "panel_curve",
+    "prototypes",
+    "regions",
+    "regions_curve",
+    "rejection_curve",
+    "relevance_matrix",
+    "relevances",
+    "roc",
+    "spectrum",
+    "study",
+    "threshold_curve",
+]

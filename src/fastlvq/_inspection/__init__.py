@@ -1,0 +1,1 @@
+"""What ``fastlvq.inspection`` exports."""

@@ -1,0 +1,29 @@
+"""Validate a model, read its relevances, explain its predictions, and let it abstain.
+
+Each function takes a bare estimator, or one at the end of a pipeline or inside a parameter search.
+Features are then those that the last step sees, under their names and in its units.
+"""
+
+from fastlvq._inspection.explain import Explanation, explain
+from fastlvq._inspection.panel import Panel, panel
+from fastlvq._inspection.reject import RejectionCurve, predict_or_reject, rejection_curve
+from fastlvq._inspection.relevance import Relevances, relevances
+from fastlvq._inspection.result import LearningCurve, Study
+from fastlvq._inspection.roc import Roc
+from fastlvq._inspection.study import study
+
+__all__ = [
+    "Explanation",
+    "LearningCurve",
+    "Panel",
+    "RejectionCurve",
+    "Relevances",
+    "Roc",
+    "Study",
+    "explain",
+    "panel",
+    "predict_or_reject",
+    "rejection_curve",
+    "relevances",
+    "study",
+]

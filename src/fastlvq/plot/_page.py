@@ -1,0 +1,61 @@
+"""A whole study on one page."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from fastlvq._inspection.unwrap import unwrap
+from fastlvq.inspection import Panel, Study
+from fastlvq.plot import _curves, _features, _map, _prototypes
+
+
+def study(
+    studies: Study | Mapping[str, Study],
+    *,
+    panel: Panel | None = None,
+    positive: Any = None,
+    new: ArrayLike | None = None,
+    shape: tuple[int, ...] | None = None,
+) -> Figure:
+    """A new figure with every picture that applies to a study.
+
+    Of several studies by name, the ROC curves are compared, and the last one is shown in full.
+    ``positive`` goes to :func:`roc`, ``new`` to :func:`discriminative_map`, and ``shape`` to
+    :func:`prototypes`. A ``panel`` adds its curve, in place of the spectrum.
+    """
+    from matplotlib import pyplot
+
+    result = studies if isinstance(studies, Study) else [*studies.values()][-1]
+    model, draw = unwrap(result.model).model, functools.partial
+    has_matrix, has_metric = hasattr(model, "omega_"), result.relevances is not None
+    offered: list[tuple[str, object, Callable[..., Any]]] = [
+        ("ROC", True, draw(_curves.roc, studies, positive=positive)),
+        (
+            "Discriminative map",
+            has_metric or hasattr(model, "prototypes_"),
+            draw(_map.discriminative_map, result.model, *result._data, new=new),
+        ),
+        ("Learning curve", result.learning_curve, draw(_curves.learning_curve, result)),
+        ("Marker panels", panel, draw(_curves.panel_curve, panel)),  # type: ignore[arg-type]
+        ("Relevances", has_metric, draw(_features.relevances, result, top=15)),
+        ("Spectrum", has_matrix and not panel, draw(_features.spectrum, result)),
+        ("Relevance matrix", has_matrix, draw(_features.relevance_matrix, result, top=12)),
+        (
+            "Prototypes",
+            result.prototypes is not None,
+            draw(_prototypes.prototypes, result, shape=shape),
+        ),
+    ]
+    pictures = [(title, picture) for title, applies, picture in offered if applies]
+    # Two to a row. The last has a row of its own if the number is odd, which suits profiles.
+    rows = [pictures[first : first + 2] for first in range(0, len(pictures), 2)]
+    figure = pyplot.figure(figsize=(7 * len(rows[0]), 4.4 * len(rows)), layout="constrained")
+    for strip, row in zip(figure.subfigures(len(rows), squeeze=False)[:, 0], rows, strict=True):
+        for ax, (title, picture) in zip(
+            strip.subplots(1, len(row), squeeze=False)[0], row, strict=True
+        ):
+            picture(ax=ax).set_title(title, loc="left", fontweight="bold")
+    return figure
