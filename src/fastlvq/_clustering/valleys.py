@@ -28,6 +28,7 @@ N_QUANTISATIONS = 12
 # Evidence is in standard errors. This is added to it, because a linkage cannot be negative.
 OFFSET = 2.0
 _WEAKEST_SPLIT = OFFSET + 0.6
+_FIRST_SPLIT = OFFSET + 1.0
 _CLEAR_SPLIT = OFFSET + 2.5
 
 
@@ -79,5 +80,7 @@ def significant_threshold(heights: Array) -> float:
     Where clusters are far apart, a marginal dip inside one is most likely chance. Where some
     nearly touch, it is most likely one more pair.
     """
+    if heights.max(initial=0) <= _FIRST_SPLIT:
+        return _FIRST_SPLIT  # Noise alone reaches the lower level on one uniform square in eight.
     clear = heights[heights > _CLEAR_SPLIT]
     return _WEAKEST_SPLIT + 0.25 * (min(float(clear[0]) - _CLEAR_SPLIT, 8.0) if len(clear) else 0.0)

@@ -130,8 +130,12 @@ class Samples:
             return self.total(task, 100 * self.shape[1])
 
     def draw(self, shares: Array, seed: int) -> "Samples":
-        """The given share of each class's rows of positive weight, weighted to stand for all."""
+        """The given share of each class's rows of positive weight, weighted to stand for all.
+
+        A row's chance follows from its number alone, so parts of a data set draw as the whole does.
+        """
         rng = np.random.default_rng(seed)
+        rng.bit_generator.advance(self.first_row)  # type: ignore[attr-defined]
         picked = []
         for rows in self.chunks(1):
             chance = shares[self.labels[rows]] * (self.weights_at(rows) > 0)

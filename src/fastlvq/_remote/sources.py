@@ -1,0 +1,112 @@
+"""What the GLVQ family and region linking ask of their data, answered by the workers."""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import dask
+import numpy as np
+
+from fastlvq._checks import Array, as_weights
+from fastlvq._clustering.rows import ArrayRows
+from fastlvq._clustering.statistics import RegionStatistics
+from fastlvq._distances.base import Distance
+from fastlvq._estimators.labels import read_class_weight, read_labels
+from fastlvq._remote.blocks import Blocks, apply, total
+from fastlvq._training.model import Gradient, Model
+from fastlvq._training.samples import Samples
+from fastlvq._training.summary import Summary
+
+
+class RemoteSamples:
+    """A ``Source``. Workers have threads of their own, so each task runs on one."""
+
+    def __init__(
+        self, blocks: Blocks, y: Any, sample_weight: Any, class_weight: object, n_jobs: int | None
+    ) -> None:
+        self.shape, self.dtype, self.n_jobs = blocks.shape, blocks.dtype, n_jobs
+        labels = blocks.beside(y, "y")
+        weights: list[Any] = [None] * len(labels)
+        if sample_weight is not None:
+            weights = blocks.beside(sample_weight, "sample_weight")
+        found = dask.compute(*apply(_class_totals, labels, weights, blocks.starts))
+        names, totals = map(np.concatenate, zip(*found, strict=True))
+        self.classes, codes = read_labels(None, names, len(names))
+        by_class = read_class_weight(class_weight, self.classes, np.bincount(codes, totals))
+        make = functools.partial(_samples, self.dtype, self.classes, by_class)
+        self.parts = dask.persist(*apply(make, blocks.matrices, labels, weights, blocks.starts))
+
+    def summarize(self, distance: Distance, missing: str | None) -> Summary:
+        job = operator.methodcaller("summarize", distance, missing)
+        return total(apply(job, self.parts), Summary.plus)
+
+    def draw(self, shares: Array, seed: int) -> Samples:
+        drawn = dask.compute(*apply(operator.methodcaller("draw", shares, seed), self.parts))
+        pieces = zip(*(part.read(slice(None)) for part in drawn), strict=True)
+        X, labels, weights = map(np.concatenate, pieces)
+        return Samples(X, self.dtype, labels, len(shares), weights=weights, n_jobs=self.n_jobs)
+
+    def gradient_function(self, model: Model) -> Callable[[Model], Gradient]:
+        return lambda current: total(
+            apply(functools.partial(_gradient, current), self.parts), Gradient.plus
+        )
+
+
+class RemoteRows:
+    """The ``Rows`` of region linking."""
+
+    def __init__(self, blocks: Blocks) -> None:
+        self.shape, self.matrices, self.starts = blocks.shape, blocks.matrices, blocks.starts
+
+    def take(self, indices: Array) -> Array:
+        wanted = np.split(indices, np.searchsorted(indices, self.starts[1:]))
+        return np.concatenate(dask.compute(*apply(_take, self.matrices, self.starts, wanted)))
+
+    def total(self, summarise: Callable[[Array], RegionStatistics]) -> RegionStatistics:
+        job = functools.partial(_region_statistics, summarise)
+        return total(apply(job, self.matrices, self.starts), operator.add)
+
+
+def _class_totals(y: Array, weights: Array | None, first_row: int) -> tuple[Array, Array]:
+    try:
+        classes, codes = read_labels(None, y, len(y))
+        weights = None if weights is None else as_weights(weights, "sample_weight", len(y))
+    except ValueError as error:
+        raise ValueError(f"Counting from row {first_row}: {error}") from None
+    return classes, np.bincount(codes, weights)
+
+
+def _samples(
+    dtype: np.dtype,
+    classes: Array,
+    class_weights: Array | None,
+    X: Array,
+    y: Array,
+    weights: Array | None,
+    first_row: int,
+) -> Samples:
+    return Samples(
+        X,
+        dtype,
+        read_labels(None, y, len(y), classes)[1],
+        len(classes),
+        weights=None if weights is None else as_weights(weights, "sample_weight", len(y)),
+        class_weights=class_weights,
+        n_jobs=1,
+        first_row=first_row,
+    )
+
+
+def _gradient(model: Model, samples: Samples) -> Gradient:
+    return samples.gradient_function(model)(model)
+
+
+def _take(X: Array, first_row: int, indices: Array) -> Array:
+    return ArrayRows(X, 1, first_row).take(indices - first_row)
+
+
+def _region_statistics(
+    summarise: Callable[[Array], RegionStatistics], X: Array, first_row: int
+) -> RegionStatistics:
+    return ArrayRows(X, 1, first_row).total(summarise)
