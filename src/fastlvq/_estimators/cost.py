@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any
 
 from fastlvq._checks import Array, check_choice, check_number, is_auto
-from fastlvq._distances.learned import LocalMatrix, Matrix, Relevance
+from fastlvq._distances.learned import Relevance
 from fastlvq._estimators.classifier import RuleClassifier
 from fastlvq._estimators.labels import imbalance
 from fastlvq._training.penalty import Strengths
@@ -16,7 +16,7 @@ _PENALTIES = {
     "local": "local_penalty",
 }
 # A metric with more numbers needs a firmer hold; one that is held too firmly shows little.
-_METRIC_PENALTIES: dict[type, float] = {Relevance: 0.1, Matrix: 0.25, LocalMatrix: 0.5}
+_RELEVANCE_PENALTY, _MATRIX_PENALTY = 0.1, 0.5
 _PROTOTYPE_PENALTY = 0.03
 
 
@@ -35,7 +35,7 @@ class CostClassifier(RuleClassifier):
 
     def _strengths(self, class_rows: Array) -> Strengths:
         chosen_before = self._resumes() and is_auto(self.prototypes_per_class)
-        metric = _METRIC_PENALTIES.get(type(self._distance()), 0.5)
+        metric = _RELEVANCE_PENALTY if isinstance(self._distance(), Relevance) else _MATRIX_PENALTY
         defaults, strengths = Strengths(_PROTOTYPE_PENALTY, metric), {}
         for field, name in _PENALTIES.items():
             if (given := getattr(self, name)) is not None:

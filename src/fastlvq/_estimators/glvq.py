@@ -9,8 +9,9 @@ from fastlvq._estimators.cost import CostClassifier
 from fastlvq._training.plan import Plan
 from fastlvq._training.rules import Rule
 
-# A richer metric can fit a sharp border to noise, so it is asked for a wider margin.
-_STEEPNESS: dict[type, float] = {Relevance: 10.0, Matrix: 5.0, LocalMatrix: 5.0}
+# A steep softplus mostly sees misclassified rows, whose cost falls when noise inflates both
+# distances. So a learned metric needs a gentle one, or noise would earn relevance.
+_STEEPNESS: dict[type, float] = {Relevance: 5.0, Matrix: 3.0, LocalMatrix: 5.0}
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
@@ -64,15 +65,15 @@ class GLVQ(MarginClassifier):
     activation : {"softplus", "sigmoid", "identity"}, default="softplus"
         Φ: ``log(1 + exp(γμ)) / γ``, ``1 / (1 + exp(-γμ))``, or μ itself.
     steepness : float, optional
-        γ. By default 5 under learned matrices, 10 under relevances, and otherwise 20.
+        γ. By default 3 under one matrix, 5 under other learned metrics, and otherwise 20.
     learn_steepness : bool, default=False
         Whether to train the sigmoid's γ, within a factor of 10 of ``steepness``.
     prototype_penalty, metric_penalty, local_penalty : float, optional
         The weights of ``‖W - W₀‖²``, ``‖Ω - I‖²`` and ``‖Ω_g - mean Ω‖²`` against the cost summed
         over the rows. They keep prototypes among their data, a metric near the Euclidean one, and
         local matrices near a shared one. 0 turns one off. The defaults are 0.03; 0.1 for
-        relevances, 0.25 for a matrix and 0.5 for local ones; and 0. They grow where
-        ``class_weight="balanced"`` leans on a few rows.
+        relevances and 0.5 for matrices; and 0. They grow where ``class_weight="balanced"`` leans
+        on a few rows.
     solver : {"auto", "lbfgs", "sgd"}, default="auto"
         L-BFGS on the batch gradient, or one step a sample. "auto" is SGD from a million rows.
     max_iter : int, optional
