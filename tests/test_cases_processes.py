@@ -33,7 +33,7 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and inter
 def threaded_runs(monkeypatch):
     """Cut even small work into many chunks, and list the runs that used several threads."""
     runs, run = [], _threads._ThreadedRun.run
-    monkeypatch.setattr(_threads, "_SMALLEST_CHUNK", 2**12)
+    monkeypatch.setattr(_threads, "_SMALLEST_CHUNK", 2**10)
     monkeypatch.setattr(
         _threads._ThreadedRun, "run", lambda self, n: runs.append(n) or run(self, n)
     )

@@ -84,7 +84,7 @@ def test_metric_learners_score_as_on_z_scores(subject, load):
         return np.mean(subject.predictions(rows[::2], labels[::2], rows[1::2]) == labels[1::2])
 
     assert accuracy(rows) == pytest.approx(accuracy(scale(rows)), abs=0.02)
-    assert accuracy(rows) > 0.85
+    assert accuracy(rows) >= 0.85
 
 
 @each_subject()

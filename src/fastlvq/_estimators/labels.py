@@ -10,6 +10,8 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from fastlvq._checks import CHUNK_CELLS, Array, as_weights, check_count
 
+_RARE_ROWS = 400
+
 
 def read_labels(
     estimator: Any, y: ArrayLike | None, n_rows: int, classes: Array | None = None
@@ -102,11 +104,15 @@ def row_weights(
 
 
 def imbalance(class_weight: object, class_rows: Array) -> float:
-    """How many times noisier ``class_weight="balanced"`` makes a mean; penalties grow to match."""
+    """The factor on the default penalties, which is 1 unless balancing leans on a few rows.
+
+    It is how many times noisier the weights make a mean, and more where a class is very rare.
+    """
     if not isinstance(class_weight, str):
         return 1.0
     rows = class_rows[class_rows > 0]
-    return float(rows.mean() * (1 / rows).mean())
+    noise = rows.mean() * (1 / rows).mean()
+    return float(1 + (noise - 1) * (1 + _RARE_ROWS / rows.min()))
 
 
 def requested_counts(wanted: object, classes: Array) -> Array:

@@ -110,11 +110,11 @@ class RelationalGLVQ(DissimilarityMixin, BatchTrainedMixin, NearestPrototypeMixi
             check_count(self.n_exemplars, "n_exemplars")
         X = base.read_features(self, X, reset=True)
         classes, codes = read_labels(self, y, len(X))
-        check_dissimilarity_matrix(X)
         weights = row_weights(self.class_weight, sample_weight, classes, codes)
         class_rows = np.bincount(codes[weights > 0], minlength=len(classes))
         self.classes_ = classes[class_rows > 0]
         require_two_classes(self.classes_, class_rows.sum())
+        check_dissimilarity_matrix(X)
         counts = prototype_counts(self.prototypes_per_class, classes, class_rows)
         labels = np.repeat(np.arange(len(classes)), counts)
         check_memory((10, len(labels), len(X)), np.float64, "Work space", "Use fewer prototypes.")

@@ -15,7 +15,7 @@ from fastlvq._training import first_metric, starts
 from fastlvq._training.coordinates import Coordinates
 from fastlvq._training.frame import Frame, canonical_omega
 from fastlvq._training.model import Model
-from fastlvq._training.penalty import Penalty
+from fastlvq._training.penalty import Penalty, Strengths
 from fastlvq._training.plan import Fitted, Plan
 from fastlvq._training.rules import Rule
 from fastlvq._training.samples import Samples, Source
@@ -64,7 +64,7 @@ class Setup:
         self.model = self._model(prototypes, self._first_distance(at_rest.distance))
         self.model.rule = self._first_rule()
         self.anchors = self.frame.to_user(anchors)
-        self.penalty = Penalty(plan.strengths, summary.weight, *Coordinates(at_rest).of(at_rest))
+        self.penalty = Penalty(self._strengths(), summary.weight, *Coordinates(at_rest).of(at_rest))
 
     def fitted(self, model: Model) -> Fitted:
         frame, distance, metric = self.frame, model.distance, None
@@ -100,6 +100,16 @@ class Setup:
     @property
     def _is_wide(self) -> bool:
         return self.n_features > self.class_rows.sum() and not self.plan.streaming
+
+    def _strengths(self) -> Strengths:
+        """Under a divergence the penalty sees roots of cells, whose variance is not one."""
+        strengths = self.plan.strengths
+        if not self.plan.distance._non_negative:
+            return strengths
+        roots = np.sqrt(self.rows)
+        roots -= np.average(roots, axis=0, weights=self.weights)
+        variance = float(np.average(np.square(roots).mean(axis=1), weights=self.weights))
+        return dataclasses.replace(strengths, prototypes=strengths.prototypes / (variance or 1))
 
     def _rank(self) -> int:
         """The number of rows of the fitted Ω. Those that the data cannot fill are zero."""

@@ -53,14 +53,16 @@ def with_unit_trace(model: Model) -> Model:
 def _first_rates(setup: Setup, model: Model, n_steps: int) -> tuple[float, float]:
     """The rates for the prototypes and the metric, for a model of unit trace."""
     plan, rule, (m, d) = setup.plan, model.rule, model.prototypes.shape
-    rate = plan.learning_rate
+    rate, learns_metric = plan.learning_rate, model.distance._is_metric_learner
     if rule.name == "olvq1":
         rate = rule.highest_rate
     elif rate is None and rule.name in KOHONEN_RULES:
-        rate = min(_RATE, _TRAVEL * m / n_steps)
+        # A metric of unit trace slows a step by about d, of which the gain below makes up √d.
+        travel = _TRAVEL * _weight_ratio(setup) * (math.sqrt(d) if learns_metric else 1)
+        rate = min(_RATE, travel * m / n_steps)
     elif rate is None:
         rate = _RATE
-    if model.distance._is_metric_learner:
+    if learns_metric:
         rate *= math.sqrt(d)
     else:
         rate *= step_gain(setup.kernel_rows(), model.prototypes, model.distance)
@@ -80,6 +82,13 @@ def _first_rates(setup: Setup, model: Model, n_steps: int) -> tuple[float, float
         calm = 1 / math.sqrt(1 + (setup.summary.class_rows.sum() - n_steps / 2) / (_CALM_ROWS * m))
         rate, metric_rate = rate * calm, metric_rate * calm
     return rate, metric_rate * model.distance._learns
+
+
+def _weight_ratio(setup: Setup) -> float:
+    """How much more seldom the rows of the lightest class are shown, up to ten times."""
+    rows, totals = setup.summary.class_rows, setup.summary.class_weights
+    weights = totals[rows > 0] / rows[rows > 0]
+    return min(float(weights.max() / weights.min()), 10.0)
 
 
 def descend(setup: Setup, n_epochs: int, report: Report) -> Model:

@@ -58,7 +58,7 @@ def relevance_matrix(source: Any, *, top: int = 32, ax: Axes | None = None) -> A
     names, values, omega = _metric(source)
     chosen = np.sort(np.argsort(-values, kind="stable")[: check_count(top, "top")])
     matrix = np.diag(values[chosen]) if omega is None else omega[:, chosen].T @ omega[:, chosen]
-    ax = _style.axes(ax, (7.2, 6.2))
+    ax = _style.axes(ax, (7.6, 6.2))
     image = ax.imshow(matrix, cmap="RdBu_r", vmin=-matrix.max(), vmax=matrix.max())
     _style.name_ticks(ax.yaxis, [names[j] for j in chosen])
     _style.name_ticks(ax.xaxis, [names[j] for j in chosen], rotation=90)
