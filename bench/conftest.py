@@ -35,9 +35,8 @@ def pytest_addoption(parser):
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config):
     config.addinivalue_line("markers", "peers: a comparison with other packages, or on real data")
-    config.option.benchmark_quiet = (
-        True  # Our table replaces its own; --benchmark-verbose has both.
-    )
+    # Our table replaces its own; --benchmark-verbose has both.
+    config.option.benchmark_quiet = True
     config.stash[ROWS] = []
 
 

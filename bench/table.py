@@ -19,14 +19,24 @@ class Row:
     met: bool = True
     ratio: float | None = None
 
+    @property
     def cells(self):
         target = self.target if self.met else f"{self.target} (missed)"
-        return self.case, self.ours, self.others, self.result, target
+        texts = self.case, self.ours, self.others, self.result, target
+        return dict(zip(HEADINGS, texts, strict=True))
+
+
+@dataclass
+class Cells:
+    """A row with headings of its own."""
+
+    group: str
+    cells: dict[str, str]
 
 
 def duration(seconds):
-    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
-        if seconds >= size or unit == "µs":
+    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9)):
+        if seconds >= size or unit == "ns":
             value = seconds / size
             return f"{value:.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
 
@@ -54,27 +64,34 @@ def grouped(rows):
     return groups
 
 
+def text_rows(rows):
+    """The headings and then each row, without the columns that are empty."""
+    headings = [name for name in rows[0].cells if any(row.cells[name] for row in rows)]
+    return [headings, *([row.cells[name] for name in headings] for row in rows)]
+
+
 def terminal_lines(rows):
-    widths = [max(map(len, column)) for column in zip(HEADINGS, *map(Row.cells, rows), strict=True)]
-
-    def line(cells):
-        return "  " + "  ".join(map(str.ljust, cells, widths)).rstrip()
-
-    yield line(HEADINGS)
     for group, members in grouped(rows).items():
+        lines = text_rows(members)
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         yield group
-        yield from (line(row.cells()) for row in members)
+        yield from ("  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
 def markdown(rows):
-    columns = [c for c in zip(HEADINGS, *map(Row.cells, rows), strict=True) if any(c[1:])]
-    lines = [f"| {' | '.join(cells)} |\n" for cells in zip(*columns, strict=True)]
-    return "".join([lines[0], "|" + "---|" * len(columns) + "\n", *lines[1:]])
+    headings, *body = text_rows(rows)
+    lines = [headings, ["---"] * len(headings), *body]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
 def update_docs(rows):
     """Rewrite what stands between ``<!-- bench: GROUP -->`` and ``<!-- end -->`` in each page."""
     groups = grouped(rows)
+    if "nearest, AVX2" in groups:
+        import chart  # The regression check does not need matplotlib.
+
+        if chart.SERIES.keys() <= groups.keys():
+            chart.draw(groups, DOCS / "images/search.png")
 
     def refreshed(match):
         if match["group"] not in groups:

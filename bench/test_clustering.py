@@ -1,11 +1,11 @@
 """Clustering: agreement with known labels, speed, and growth with the number of rows."""
 
-import tracemalloc
 from pathlib import Path
 
 import cluster_shapes
 import numpy as np
 import pytest
+from memory import megabytes, peak_bytes
 from sklearn.cluster import HDBSCAN, KMeans, MiniBatchKMeans
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
@@ -99,11 +99,8 @@ def test_against_hdbscan(compare):
 def test_growth(n_rows, report):
     X, model = springs(n_rows)[0], RegionLinking(random_state=0, n_jobs=1)
     seconds = elapsed(lambda: model.fit(X))
-    tracemalloc.start()
-    model.fit(X)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    case, result = f"`RegionLinking`, {n_rows:,} × 3", f"{peak / 1e6:.0f} MB at most"
+    peak = peak_bytes(lambda: model.fit(X))
+    case, result = f"`RegionLinking`, {n_rows:,} × 3", megabytes(peak)
     report("cluster growth", case, duration(seconds), result=result)
 
 
