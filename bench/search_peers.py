@@ -6,6 +6,7 @@ import numpy as np
 from scipy.cluster.vq import vq
 from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances_argmin_min
+from threadpoolctl import threadpool_limits
 from timing import best_times
 
 from fastlvq import backend
@@ -34,7 +35,8 @@ def gaussian(shape, dtype):
 
 
 def kmeans_with(prototypes):
-    model = KMeans(len(prototypes), init=prototypes, n_init=1, max_iter=1).fit(prototypes)
+    with threadpool_limits(1):  # predict keeps the thread count of the fit, whatever the limit.
+        model = KMeans(len(prototypes), init=prototypes, n_init=1, max_iter=1).fit(prototypes)
     model.cluster_centers_ = prototypes
     return model
 
