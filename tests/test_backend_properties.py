@@ -1,8 +1,5 @@
 """Every backend call, over shapes around the SIMD widths, layouts, dtypes and bad arguments."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import reference
@@ -214,8 +211,3 @@ def test_no_rows_give_empty_answers():
     assert backend.distance_gradient(X, W[:1]).shape == (0, 3)
     assert backend.loss_gradient(X, y, W, labels).cost == 0
     assert backend.train_epoch(X, y, W, labels, rule="glvq", learning_rate=0.1) == 0
-
-
-def test_the_backend_loads_neither_scikit_learn_nor_matplotlib():
-    script = "import sys, fastlvq.backend; print({'sklearn', 'matplotlib'} & sys.modules.keys())"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

@@ -184,3 +184,8 @@ def test_ctrl_c_stops_the_backend(name):
     )
     assert waited < 1
     assert_array_equal(prototypes, rows[:30_000])
+
+
+def test_the_backend_loads_neither_scikit_learn_nor_matplotlib():
+    script = "import sys, fastlvq.backend; print({'sklearn', 'matplotlib'} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

@@ -14,7 +14,8 @@ try:
     import dask.array as da
 except ImportError as error:
     raise ImportError(
-        'fastlvq.dask needs Dask. Install the extra: pip install "fastlvq[dask]"'
+        "fastlvq.dask needs the extra fastlvq[dask]. To add it: "
+        'pip install "dask[array,dataframe,distributed]"'
     ) from error
 
 from fastlvq._checks import Array, check_choice

@@ -8,7 +8,7 @@ try:
     import matplotlib  # noqa: F401
 except ImportError as error:
     raise ImportError(
-        'fastlvq.plot needs matplotlib. Install the extra: pip install "fastlvq[plot]"'
+        "fastlvq.plot needs the extra fastlvq[plot]. To add it: pip install matplotlib"
     ) from error
 
 from fastlvq.plot._clusters import regions, regions_curve, threshold_curve
