@@ -138,4 +138,4 @@ def test_a_picture_that_does_not_apply_says_why():
 def test_a_missing_extra_is_named(module, needs):
     script = f"import sys; sys.modules[{needs!r}] = None; import fastlvq.{module}"
     failure = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
-    assert f'pip install "fastlvq[{module}]"' in failure
+    assert f"the extra fastlvq[{module}]" in failure
