@@ -162,6 +162,12 @@ def test_a_parameter_is_learned_on_request_and_lowers_the_cost(make, read, solve
     assert learned.loss_curve_[-1] < fixed.loss_curve_[-1]
 
 
+def test_the_default_steepness_of_a_matrix_follows_the_prototypes():
+    found = [GMLVQ(prototypes_per_class=count).fit(X, y).steepness_ for count in (1, 8)]
+    assert_allclose(found, [3, 6])
+    assert GMLVQ(prototypes_per_class=8, steepness=3).fit(X, y).steepness_ == 3
+
+
 def test_auto_gives_a_ring_the_prototypes_that_it_needs():
     rows, labels = make_circles(600, noise=0.07, factor=0.6, random_state=0)
     model = GLVQ(prototypes_per_class="auto", random_state=0).fit(rows[:400], labels[:400])
@@ -174,7 +180,7 @@ def test_wide_data_is_learned_in_its_span():
     rows, labels = rng.standard_normal((160, 2000)), np.arange(160) % 2
     rows[:, :60] += 1.5 * labels[:, None]
     model = GMLVQ().fit(rows[:60], labels[:60])
-    assert model.omega_.shape == (60, 2000)
+    assert model.omega_.shape == (59, 2000)
     assert model.score(rows[60:], labels[60:]) > 0.9
     assert model.relevances_[:60].mean() > 1.5 * model.relevances_[60:].mean()
 

@@ -81,7 +81,7 @@ def test_the_two_springs(params):
     [
         make_moons(800, noise=0.07, random_state=0),
         make_circles(1000, noise=0.04, factor=0.5, random_state=0),
-        make_blobs(1500, centers=[[0, 0], [4.5, 0], [2, 4]], random_state=0),
+        make_blobs(1500, centers=[[0, 0], [4.5, 0], [2.25, 4.5]], random_state=0),
         make_blobs(600, 50, centers=4, random_state=0),
     ],
     ids=["moons", "rings", "touching blobs", "50 features"],

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from fastlvq._checks import Array, as_matrix
 from fastlvq._distances.base import Distance
-from fastlvq._search.index import PrototypeIndex, Search
+from fastlvq._distances.fixed import as_distance
+from fastlvq._search.index import PrototypeIndex, Search, checked_prototypes
 from fastlvq._search.winners import Winners, class_codes, find_winners
 from fastlvq._training.calls import LossGradient, distance_gradient, loss_gradient, train_epoch
 
@@ -134,6 +135,6 @@ def winners(
     >>> found.correct, found.wrong_distance
     (array([0]), array([1.]))
     """
-    X, prototypes = as_matrix(X, "X"), as_matrix(prototypes, "prototypes")
+    X, prototypes = as_matrix(X, "X"), checked_prototypes(prototypes, as_distance(distance))
     codes, labels = class_codes(y, prototype_labels, len(X), len(prototypes), needs_both=True)
     return find_winners(Search(prototypes, distance, missing, labels), X, codes, labels, n_jobs)

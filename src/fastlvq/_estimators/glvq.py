@@ -1,6 +1,7 @@
 """Generalised LVQ, and its presets with a learned metric."""
 
 import dataclasses
+from typing import Any
 
 from fastlvq._checks import Array
 from fastlvq._distances.base import Distance
@@ -12,6 +13,8 @@ from fastlvq._training.rules import Rule
 # A steep softplus mostly sees misclassified rows, whose cost falls when noise inflates both
 # distances. So a learned metric needs a gentle one, or noise would earn relevance.
 _STEEPNESS: dict[type, float] = {Relevance: 5.0, Matrix: 3.0, LocalMatrix: 5.0}
+# More prototypes leave narrower margins, which the gentlest softplus would hardly tell apart.
+_MATRIX_STEEPNESS_GROWTH = 1 / 3
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
@@ -31,10 +34,14 @@ class MarginClassifier(CostClassifier):
             steepness = _STEEPNESS.get(type(self._distance()), 20.0)
         return Rule("glvq", self.activation, steepness, learns_parameter=bool(self.learn_steepness))
 
+    def _solver_settings(self) -> dict[str, Any]:
+        grows = self.steepness is None and isinstance(self._distance(), Matrix)
+        return {**super()._solver_settings(), "steepness_growth": grows * _MATRIX_STEEPNESS_GROWTH}
+
     def _go_on(self, plan: Plan, classes: Array) -> None:
         super()._go_on(plan, classes)
         if self.learn_steepness:
-            plan.rule.steepness = self.steepness_
+            plan.rule.steepness, plan.steepness_growth = self.steepness_, 0.0
 
     def _set_rule(self, rule: Rule) -> None:
         self.steepness_ = float(rule.steepness)
@@ -65,7 +72,8 @@ class GLVQ(MarginClassifier):
     activation : {"softplus", "sigmoid", "identity"}, default="softplus"
         Φ: ``log(1 + exp(γμ)) / γ``, ``1 / (1 + exp(-γμ))``, or μ itself.
     steepness : float, optional
-        γ. By default 3 under one matrix, 5 under other learned metrics, and otherwise 20.
+        γ. By default 20 under a fixed distance, and 5 under relevances or local matrices. Under
+        one matrix it is 3 times the cube root of the prototypes a class.
     learn_steepness : bool, default=False
         Whether to train the sigmoid's γ, within a factor of 10 of ``steepness``.
     prototype_penalty, metric_penalty, local_penalty : float, optional

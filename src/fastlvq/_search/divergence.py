@@ -51,7 +51,7 @@ class DivergenceSearch:
     def first_row_outside(self, X: Array) -> int:
         if len(X) == 0 or (X.min() >= 0 and X.max() <= self.largest_cell):
             return -1
-        return int(np.argmin(((X >= 0) & (X <= self.largest_cell)).all(axis=1)))
+        return int(np.argmin(((X >= 0) & (self.largest_cell >= X)).all(axis=1)))
 
 
 def _recheck(distance: Divergence, prototypes: Array) -> lvq_f64.Recheck:

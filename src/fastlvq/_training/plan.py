@@ -46,6 +46,8 @@ class Plan:
     counts: Array
     init: str | Array = "auto"
     sigma: float | None = None
+    # The steepness is multiplied by the prototypes a class to this power.
+    steepness_growth: float = 0.0
     standardize: bool = True
     missing: str = "error"
     solver: str = "sgd"

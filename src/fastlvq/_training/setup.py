@@ -210,6 +210,7 @@ class Setup:
     def _first_rule(self) -> Rule:
         plan, model = self.plan, self.model
         rule = dataclasses.replace(plan.rule)
+        rule.steepness *= float(plan.counts[plan.counts > 0].mean()) ** plan.steepness_growth
         if rule.name == "olvq1":
             rule.highest_rate = plan.learning_rate or _OLVQ_RATE
             rule.rates = np.full(len(self.labels), rule.highest_rate)
