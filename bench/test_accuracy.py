@@ -119,13 +119,17 @@ def test_letters(rows, report):
 
 def test_fashion(rows, report):
     (X, y), (new, truth) = datasets.fashion_mnist("train"), datasets.fashion_mnist("t10k")
-    ours = score_split(GMLVQ(prototypes_per_class=10, rank=40, **SEEDED), X, y, new, truth)
+    model = GMLVQ(prototypes_per_class=10, rank=40, **SEEDED)
+    ours = score_split(model, X, y, new, truth)
     # SVC takes minutes to predict them all.
     theirs = score_split(SVC(), X[:20_000], y[:20_000], new[:1000], truth[:1000])
     theirs = theirs._replace(predict_seconds=10 * theirs.predict_seconds)
     add_speed = large_task(rows, report, "Fashion-MNIST", ours, theirs, 0.875)
     add_speed("fit", 2)
     add_speed("predict")
+    # Pixels share a unit, and z-scores blow up those that are nearly always black.
+    raw = score_split(model.set_params(standardize=False), X, y, new, truth)
+    large_task(rows, report, "Fashion-MNIST, `standardize=False`", raw, theirs, 0.875)("fit", 2)
 
 
 @pytest.mark.parametrize("n_features", [20_000, 40_000])

@@ -15,8 +15,8 @@ counts = rng.poisson(profiles[y] * 10 ** rng.uniform(1, 3, (300, 1)))
 # Spectra of 100 points, with one small peak on a baseline that drifts.
 grid = np.linspace(0, 1, 100)
 peaks = np.exp(-(((grid - 0.47 - 0.03 * y[:, None]) / 0.03) ** 2))
-drifts = rng.normal(0, 2, (300, 12)) @ np.cos(np.pi * np.arange(12)[:, None] * grid) / 4
-spectra = 0.4 * peaks + drifts + rng.normal(0, 0.01, peaks.shape)
+drifts = rng.normal(0, 0.04, peaks.shape).cumsum(axis=1) + rng.normal(0, 3, (300, 1))
+spectra = 0.25 * peaks + drifts
 
 tasks = {
     "Histograms": (counts, [d.SquaredEuclidean(), d.CauchySchwarz(), d.Gamma(0.1)]),

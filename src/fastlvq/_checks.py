@@ -26,7 +26,7 @@ def as_matrix(values: ArrayLike, name: str) -> Array:
         if sparse is not None and sparse.issparse(values):
             raise ValueError(f"{name} is sparse, but dense data is required: use .toarray().")
         if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-            values = values.astype(float_type(values.dtype)).filled(np.nan)
+            values = np.ma.filled(values.astype(float_type(values.dtype)), np.nan)
         values = np.asarray(values)
     if values.dtype.kind == "O":
         try:
@@ -54,7 +54,8 @@ def contiguous(values: ArrayLike, dtype: DTypeLike) -> Array:
 
 def largest_cell(dtype: DTypeLike, n_features: int) -> float:
     """The magnitude up to which a sum of squared differences cannot overflow."""
-    return math.sqrt(float(np.finfo(np.dtype(dtype)).max) / (16 * n_features))
+    precision: np.dtype[Any] = np.dtype(dtype)
+    return math.sqrt(float(np.finfo(precision).max) / (16 * n_features))
 
 
 def check_cells(

@@ -62,7 +62,7 @@ def fit(estimator: _Estimator, X: Any, y: Any = None, *, sample_weight: Any = No
             raise ValueError("RegionLinking takes no sample_weight.")
         estimator._check_parameters()
         validate_data(estimator, columns, skip_check_array=True)
-        vars(estimator).pop("labels_", None)
+        estimator.__dict__.pop("labels_", None)
         return estimator._fit_rows(RemoteRows(Blocks(X)))
     if not isinstance(estimator, CostClassifier) or estimator.solver == "sgd":
         raise ValueError(

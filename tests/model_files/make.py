@@ -65,7 +65,7 @@ def recipes():
         "LVQ-olvq1": (fastlvq.LVQ(rule="olvq1"), single, codes),
         "LGMLVQ-prototype": (fastlvq.LGMLVQ(prototypes_per_class=2, per="prototype"), X, codes),
     }
-    for name, (estimator, rows, labels) in cases.items():
+    for name, (estimator, _, labels) in cases.items():
         if estimator.__sklearn_tags__().input_tags.pairwise:
             cases[name] = estimator, cdist(X, X, "sqeuclidean"), labels
         if "random_state" in estimator.get_params():

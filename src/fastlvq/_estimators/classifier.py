@@ -39,6 +39,8 @@ from fastlvq._training.summary import Summary
 
 
 class RuleClassifier(RuleParameters, NearestPrototypeMixin, LearnedMetricMixin, BaseEstimator):
+    loss_curve_: Array
+
     @base.all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train the prototypes, and the distance if it learns. A failed fit changes nothing.
@@ -80,7 +82,7 @@ class RuleClassifier(RuleParameters, NearestPrototypeMixin, LearnedMetricMixin, 
             listed = read_labels(self, classes, np.size(classes))[0]
             if not first and listed.tolist() != self.classes_.tolist():
                 raise ValueError(
-                    f"classes={listed.tolist()} is not the same as before, {self.classes_.tolist()}."
+                    f"classes={listed.tolist()} differs from before, {self.classes_.tolist()}."
                 )
             require_two_classes(listed, len(X))
             self.classes_ = listed
@@ -230,7 +232,7 @@ class RuleClassifier(RuleParameters, NearestPrototypeMixin, LearnedMetricMixin, 
 
     def _publish(self, fitted: Fitted, classes: Array, losses: list[float]) -> None:
         for stale in ("omega_", "relevances_", "mean_", "scale_", "_rates"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         self.prototypes_ = fitted.prototypes
         self.prototype_labels_ = classes[fitted.labels]
         self.distance_ = fitted.distance
@@ -242,8 +244,7 @@ class RuleClassifier(RuleParameters, NearestPrototypeMixin, LearnedMetricMixin, 
         if fitted.rule.rates is not None:
             self._rates = fitted.rule.rates
         if fitted.metric is not None:
-            self.mean_, self.scale_ = fitted.mean, fitted.scale
-            self._set_metric(fitted.metric)
+            self._set_metric(fitted)
 
     def _calibrated_temperature(self, outcome: Outcome, classes: Array) -> float:
         drawn = outcome.drawn

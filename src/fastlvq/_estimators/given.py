@@ -18,7 +18,7 @@ class DissimilarityMixin:
 
     @property
     def metric(self) -> str | None:
-        """ "precomputed" if ``X`` holds dissimilarities: so scikit-learn tells them from kernels."""
+        """scikit-learn reads this to tell a matrix of dissimilarities from a kernel."""
         return "precomputed" if self._is_pairwise else None
 
     def __sklearn_tags__(self) -> Tags:

@@ -14,7 +14,7 @@ _RARE_ROWS = 400
 
 
 def read_labels(
-    estimator: Any, y: ArrayLike | None, n_rows: int, classes: Array | None = None
+    estimator: Any, y: Any, n_rows: int, classes: Array | None = None
 ) -> tuple[Array, Array]:
     """The sorted classes, which may be given, and each row's position among them."""
     if y is None:

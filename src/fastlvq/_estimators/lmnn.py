@@ -121,9 +121,7 @@ class LMNN(BatchTrainedMixin, LearnedMetricMixin, BaseEstimator):
             start = first._parameters().astype(np.float64)
             omega = run(functools.partial(cost.minimise, penalty=penalty), start)
             learned = first._with_parameters(omega if omega.any() else start)
-            fitted = setup.fitted(dataclasses.replace(setup.model, distance=learned))
-            self.distance_, self.mean_, self.scale_ = fitted.distance, fitted.mean, fitted.scale
-            self._set_metric(fitted.metric)
+            self._set_metric(setup.fitted(dataclasses.replace(setup.model, distance=learned)))
         return self
 
     def __sklearn_tags__(self) -> Tags:

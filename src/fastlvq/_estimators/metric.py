@@ -14,6 +14,7 @@ from fastlvq._distances.learned import Learned, Relevance
 from fastlvq._estimators.base import read_features
 from fastlvq._search.engines import Projector
 from fastlvq._threads import row_chunks, run_chunks
+from fastlvq._training.plan import Fitted
 
 
 def project_rows(
@@ -38,7 +39,7 @@ def project_rows(
 
 
 class LearnedMetricMixin(TransformerMixin):
-    """For estimators with ``_learns_metric()``, which set ``distance_`` and ``mean_``."""
+    """For estimators that call ``_set_metric`` in a fit, if ``_learns_metric()``."""
 
     distance_: Any
     mean_: Array
@@ -49,8 +50,10 @@ class LearnedMetricMixin(TransformerMixin):
     def _learns_metric(self) -> bool:
         return True
 
-    def _set_metric(self, metric: Array) -> None:
-        """``metric`` is λ or Ω, for the standardised features."""
+    def _set_metric(self, fitted: Fitted) -> None:
+        metric = fitted.metric
+        assert metric is not None and fitted.mean is not None
+        self.distance_, self.mean_, self.scale_ = fitted.distance, fitted.mean, fitted.scale
         if metric.ndim == 1:
             self.relevances_ = metric
         else:

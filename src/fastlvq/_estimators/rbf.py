@@ -146,17 +146,12 @@ class RelevanceRBF(BatchTrainedMixin, ClassifierMixin, LearnedMetricMixin, BaseE
             setup = Setup(samples, samples.summarize(distance, self.missing), plan)
             cost = RadialCost(setup, output_penalty)
             fitted: Any = setup.fitted(run(cost.minimise, cost.start))
-            self.prototypes_, self.prototype_labels_ = (
-                fitted.prototypes,
-                self.classes_[fitted.labels],
-            )
-            self.coef_, self.intercept_ = (
-                fitted.rule.outputs[:, :-1].copy(),
-                fitted.rule.outputs[:, -1].copy(),
-            )
-            self.distance_, self.mean_, self.scale_ = fitted.distance, fitted.mean, fitted.scale
+            self.prototypes_ = fitted.prototypes
+            self.prototype_labels_ = self.classes_[fitted.labels]
+            self.coef_ = fitted.rule.outputs[:, :-1].copy()
+            self.intercept_ = fitted.rule.outputs[:, -1].copy()
             self.sigma_ = float(fitted.rule.sigma)
-            self._set_metric(fitted.metric)
+            self._set_metric(fitted)
         return self
 
     def predict(self, X: ArrayLike) -> Array:

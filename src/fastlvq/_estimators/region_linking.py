@@ -177,10 +177,9 @@ class RegionLinking(ClusterMixin, BaseEstimator):
         """All of ``fit`` but ``labels_`` and the names of features, on rows kept anywhere."""
         self._check_parameters()
         rng = np.random.default_rng(base.draw_seed(self.random_state))
-        sample = rows.take(linking.sample_indices(*rows.shape, self.max_samples, rng))
-        regions = linking.Regions.learn(
-            sample, self._count_regions(rows.shape[0], len(sample)), rng
-        )
+        n_rows, n_features = rows.shape
+        sample = rows.take(linking.sample_indices(n_rows, n_features, self.max_samples, rng))
+        regions = linking.Regions.learn(sample, self._count_regions(n_rows, len(sample)), rng)
         statistics = rows.total(regions.summarise).occupied()
         points = regions.space.enter(sample)
         smallest = None if self.min_cluster_size == "auto" else self.min_cluster_size

@@ -45,7 +45,7 @@ class VotingClassifier(DissimilarityMixin, ClassifierMixin, BaseEstimator):
         return predicted
 
     def predict_proba(self, X: ArrayLike) -> Array:
-        """Each class's share of the votes. The largest is ``predict``'s class, if by one bit."""
+        """Each class's share of the votes. ``predict``'s class leads, if only by one bit."""
         X = self._read_queries(X)
         shape = len(X), len(self.classes_)
         check_memory(shape, np.float64, "A table of scores", "Score fewer rows at once.")
@@ -119,7 +119,7 @@ class VotingClassifier(DissimilarityMixin, ClassifierMixin, BaseEstimator):
             )
         X = base.read_features(self, X, reset=True)
         self.classes_, codes = read_labels(self, y, len(X))
-        vars(self).pop("prototypes_", None)
+        self.__dict__.pop("prototypes_", None)
         self.distance_: Any = "precomputed"
         if self._is_pairwise:
             check_dissimilarity_matrix(X)
@@ -195,7 +195,7 @@ def _bound_to_rows(distance: Distance, X: Array, codes: Array) -> Distance:
     if isinstance(distance, GaussianKernel) and distance.sigma is None:
         summary = Samples(X, float_type(X.dtype)).summarize(distance, None)
         distance = distance._fit_to_spread(math.sqrt(summary.variance.sum()))
-    elif isinstance(distance, LocalMatrix) and np.shape(distance.groups) != (len(X),):
+    elif isinstance(distance, LocalMatrix) and np.asarray(distance.groups).shape != (len(X),):
         # Its groups are those of the model that learned it. Only a class's matrix carries over.
         if distance.per != "class":
             raise ValueError(

@@ -4,7 +4,6 @@ import dataclasses
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import kl_div
 
 from fastlvq._checks import Array
@@ -56,7 +55,7 @@ class Explanation:
         ) + text.table((name, f"{share:+.3f}") for name, share in self.ranking()[:10])
 
 
-def explain(model: Any, x: ArrayLike) -> Explanation:
+def explain(model: Any, x: Any) -> Explanation:
     """The nearest prototype, its nearest rival, and each feature's share of the margin.
 
     Under a quadratic distance, feature j has the part ``δ_j (Λ δ)_j`` of ``d``, for ``δ = x - w``.
@@ -98,11 +97,14 @@ def explain(model: Any, x: ArrayLike) -> Explanation:
     rival = int(np.where(labels == labels[nearest], np.inf, distances).argmin())
     parts = _parts(row[0], model.prototypes_, model.distance_._for_ranking(), distances)
     shares = (parts[rival] - parts[nearest]) / (distances[rival] + distances[nearest] or 1)
+    label, rival_label = labels[[nearest, rival]].tolist()
     return Explanation(
-        *labels[[nearest, rival]].tolist(),
+        label,
+        rival_label,
         nearest,
         rival,
-        *distances[[nearest, rival]].tolist(),
+        float(distances[nearest]),
+        float(distances[rival]),
         float(shares.sum()),
         inner.names,
         shares,

@@ -118,8 +118,8 @@ def panel(
 
     names, ranks, auc, accuracy = zip(*on_each_split(job, splits, n_jobs, verbose), strict=True)
     every = list(dict.fromkeys(name for some in names for name in some))
-    ranks = [align(*pair, every, len(every)) for pair in zip(ranks, names, strict=True)]
-    return Panel(counts, np.array(auc), np.array(accuracy), every, np.array(ranks))
+    aligned = [align(*pair, every, len(every)) for pair in zip(ranks, names, strict=True)]
+    return Panel(counts, np.array(auc), np.array(accuracy), every, np.array(aligned))
 
 
 def _ranking(found: relevance.Relevances, groups: list[Array]) -> Array:

@@ -154,7 +154,9 @@ def shared_omega(model: Any) -> Array:
     if omega.ndim == 2:
         return omega
     omega = omega.reshape(-1, omega.shape[-1]) / np.sqrt(len(omega))
-    return canonical_omega(np.linalg.qr(omega, "r") if len(omega) > omega.shape[1] else omega)
+    if len(omega) > omega.shape[1]:
+        omega = np.asarray(np.linalg.qr(omega, "r"))
+    return canonical_omega(omega)
 
 
 def corrected_omega(model: Any, rows: Array, variance: float) -> Array | None:

@@ -89,7 +89,7 @@ def study(
     confusions = np.array([record.confusion for record in records])
     hits, totals = confusions.diagonal(axis1=1, axis2=2), confusions.sum(axis=2)
     # A step that selects features may choose others in each split.
-    names = list(dict.fromkeys(n for source in (whole, *records) for n in source.names))
+    names = list(dict.fromkeys([*whole.names, *(n for record in records for n in record.names)]))
     relevances = by_group = prototypes = None
     if feature_groups is not None:
         relevances = np.array([align(r.relevances, r.names, names, 0) for r in records])

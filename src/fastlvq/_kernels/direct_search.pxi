@@ -106,7 +106,9 @@ cdef class Recheck:
         return self.distance.measured
 
 
-cdef const void* measure_some(void* recheck, const void* row, size first, size count) noexcept nogil:
+cdef const void* measure_some(
+    void* recheck, const void* row, size first, size count
+) noexcept nogil:
     return (<Recheck>recheck).measure(<const real*>row, first, count)
 
 

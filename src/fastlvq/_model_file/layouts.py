@@ -14,7 +14,7 @@ import numpy as np
 from fastlvq._checks import Array
 from fastlvq._clustering.linking import DIVERGENCES
 from fastlvq._distances.base import Distance
-from fastlvq._distances.learned import Relevance
+from fastlvq._distances.learned import Learned, Relevance
 from fastlvq._model_file.fields import Fields
 from fastlvq._training.summary import Summary
 
@@ -69,7 +69,8 @@ def _history(fields: Fields) -> None:
 
 
 def _learned_metric(fields: Fields, distance: Distance) -> None:
-    fields.require(distance._is_metric_learner, "distance_ is not a learned metric")
+    fields.require(isinstance(distance, Learned), "distance_ is not a learned metric")
+    assert isinstance(distance, Learned)
     fields.floats("mean_", "features")
     fields.floats("scale_", "features", least=_POSITIVE)
     if isinstance(distance, Relevance):
@@ -158,7 +159,7 @@ def _condensed(fields: Fields) -> Array:
 def _relational(fields: Fields) -> Array:
     _prototype_labels(fields)
     _history(fields)
-    used = fields.floats("coefficients_", "prototypes", "features", least=0).any(axis=0)
+    used = fields.floats("coefficients_", "prototypes", "features", least=0).sum(axis=0)
     exemplars = fields.indices("exemplar_indices_", "exemplars", below=len(used))
     agree = np.array_equal(exemplars, np.flatnonzero(used))
     fields.require(agree, "exemplar_indices_ does not agree with coefficients_")

@@ -1,4 +1,4 @@
-/* Exact search, by default under the squared Euclidean distance. Arrays are C-ordered, of one precision. */
+/* Exact search, squared Euclidean by default. Arrays are C-ordered, and of one precision. */
 #ifndef FASTLVQ_SEARCH_H
 #define FASTLVQ_SEARCH_H
 

@@ -1,5 +1,6 @@
 """The backend's calls that learn: gradients, and one epoch of per-sample steps."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -323,12 +324,8 @@ def _accept(
         distance._check_rows(X, "X", dtype=dtype, missing=missing)  # before a cast overflows
     samples = Samples(X, dtype, codes, weights=weights, n_jobs=n_jobs)
     gaps: list[bool] = []
-    run_chunks(
-        lambda rows: samples.check(distance, missing, rows),
-        samples.chunks(10 * X.shape[1]),
-        n_jobs,
-        gaps.append,
-    )
+    check = functools.partial(samples.check, distance, missing)
+    run_chunks(check, samples.chunks(10 * X.shape[1]), n_jobs, gaps.append)
     W = contiguous(W, dtype)
     distance = distance._bind(len(W), W.shape[1], None if codes is None else labels)
     centre = centre_for(distance, W) if isinstance(distance, Projecting) else np.zeros_like(W[0])

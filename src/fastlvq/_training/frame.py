@@ -78,7 +78,7 @@ class Frame:
         rule: Rule,
         missing: bool = False,
     ) -> Model:
-        """A model in working coordinates that reads the user's rows, or with a basis, working ones."""
+        """A model in working coordinates. It reads the user's rows; with a basis, working ones."""
         prototypes = contiguous(prototypes, self.dtype)
         model = Model(
             prototypes, labels, distance, rule, self.offset, 1 / self.units, missing, True
@@ -112,7 +112,7 @@ class Frame:
 
 
 def principal_axes(rows: Array) -> Array:
-    """An orthonormal basis of the rows' span, by falling variance, in time linear in the longer side."""
+    """An orthonormal basis of the rows' span, by falling variance; linear in the longer side."""
     wide = rows.shape[0] < rows.shape[1]
     variances, axes = np.linalg.eigh(rows @ rows.T if wide else rows.T @ rows)
     kept = np.flatnonzero(variances > _NULL_VARIANCE * variances[-1])[::-1]

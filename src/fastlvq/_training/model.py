@@ -1,7 +1,8 @@
 """A model in training, and its gradient."""
 
 import dataclasses
-from typing import NamedTuple
+import operator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,10 +18,10 @@ class Gradient(NamedTuple):
     cost: float
     prototypes: Array
     parameters: Array
-    rule: float
+    rule: Any
 
     def plus(self, other: "Gradient") -> "Gradient":
-        return Gradient(*(a + b for a, b in zip(self, other, strict=True)))
+        return Gradient(*map(operator.add, self, other))
 
 
 @dataclasses.dataclass

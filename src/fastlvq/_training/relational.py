@@ -73,7 +73,7 @@ class RelationalCost:
     def minimise(
         self, start: Array, max_iter: int, tol: float, report: Callable[[float], bool]
     ) -> Array:
-        """L-BFGS on u with ``α = u² / Σ u²``, so that α stays convex, and zero where it starts so."""
+        """L-BFGS on u with ``α = u² / Σ u²``, so that α stays convex, and its zeros stay zero."""
         support = start > 0
 
         def unpack(point: Array) -> tuple[Array, Array, Array]:

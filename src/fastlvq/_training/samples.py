@@ -171,7 +171,7 @@ class Samples:
         for order in self._windows(rng):
             if self.is_weighted:
                 due = owed + np.cumsum(self.weights_at(order) / mean_weight)
-                order = np.repeat(order, np.diff(due.astype(np.intp), prepend=0))
+                order = np.repeat(order, np.ediff1d(np.r_[0, due].astype(np.intp)))
                 owed = due[-1] % 1
             yield order if rng is None else rng.permutation(order)
 

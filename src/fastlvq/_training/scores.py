@@ -27,7 +27,7 @@ def margins(distances: Array) -> Array:
 
 
 def logits(distances: Array, *, relative: bool) -> Array:
-    """Zero for the nearest class, and below by the distances' log-ratio or else their difference."""
+    """Zero for the nearest class, and lower by the distances' log-ratio or their difference."""
     distances = distances.astype(np.float64)
     nearest = distances.min(axis=1, keepdims=True)
     if not relative:

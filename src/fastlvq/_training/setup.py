@@ -218,10 +218,11 @@ class Setup:
                 rule.rates[np.isin(self.labels, plan.earlier.labels)] = plan.earlier.rule.rates
         elif rule.name == "rslvq" and plan.sigma is None:
             rule.sigma = math.sqrt(_WIDTH_SHARE * self.typical_distances(model)[1] / 2)
-        elif rule.name == "rslvq":
+        elif plan.sigma is not None:
             # The user's σ is for their units, and for a metric of unit trace.
-            learned = isinstance(model.distance, Learned)
-            trace = 1 / self.frame.metric_to_standard(model.distance)[1] if learned else 1
+            trace = 1.0
+            if isinstance(model.distance, Learned):
+                trace /= self.frame.metric_to_standard(model.distance)[1]
             rule.sigma = plan.sigma * math.sqrt(trace / self._distance_unit)
         return rule.checked()
 

@@ -31,10 +31,11 @@ def kmeans_plus_plus(
     """Greedy k-means++ under a distance without learned parameters: ``count`` prototypes."""
     power = 2 if distance._degree == 1 and not distance._non_negative else 1
     n_trials = 2 + int(np.log(count))
-    chosen, least, chance = [], np.full(len(rows), np.inf), weights
+    chosen: list[int] = []
+    least, chance = np.full(len(rows), np.inf), weights
     for _ in range(count):
         due = np.cumsum(chance if chance.any() else weights)
-        trials = np.searchsorted(due, rng.random(n_trials if chosen else 1) * due[-1])
+        trials: Array = np.searchsorted(due, rng.random(n_trials if chosen else 1) * due[-1])
         distances = Search(into_domain(rows[trials], distance), distance).pairwise(rows, n_jobs=1)
         would_be = np.minimum(distances.T.astype(np.float64, order="C") ** power, least)
         best = int((would_be * weights).sum(axis=1).argmin())

@@ -83,9 +83,9 @@ def discriminative_map(
     ]
     names = list(classes)
     if new is not None:
-        crosses = plane.project(_checked_rows(inner, new)).T
+        across, up = plane.project(_checked_rows(inner, new)).T
         handles.append(
-            ax.scatter(*crosses, marker="x", color="black", s=22, linewidths=1, zorder=2)
+            ax.scatter(across, up, marker="x", color="black", s=22, linewidths=1, zorder=2)
         )
         names.append("new")
     # Those of KNN are the rows themselves.
