@@ -45,7 +45,7 @@ class VotingClassifier(DissimilarityMixin, ClassifierMixin, BaseEstimator):
         return predicted
 
     def predict_proba(self, X: ArrayLike) -> Array:
-        """Each class's share of the votes. ``predict``'s class leads, if only by one bit."""
+        """Each class's share of the votes. ``predict``'s class leads, if only by a bit."""
         X = self._read_queries(X)
         shape = len(X), len(self.classes_)
         check_memory(shape, np.float64, "A table of scores", "Score fewer rows at once.")
