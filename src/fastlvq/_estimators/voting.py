@@ -34,7 +34,7 @@ class VotingClassifier(DissimilarityMixin, ClassifierMixin, BaseEstimator):
     n_jobs: int | None = None
 
     def predict(self, X: ArrayLike) -> Array:
-        """The class with the most votes. A tie goes to the tied class with the nearest neighbour."""
+        """The class with the most votes. Of tied classes, that with the nearest neighbour."""
         X = self._read_queries(X)
         predicted = np.empty(len(X), self.classes_.dtype)
 
