@@ -21,6 +21,7 @@ cdef extern from "loops.h" nogil:
         void measure_columns(
             int, real, const real*, const real*, size, size, const real*, size, size, real*
         ) nogil
+        void gamma_divergences(real, real, size, real*) nogil
         real kullback_leibler(const real*, const real*, const real*, const real*, size) nogil
         void multiply(
             const real*, size, size, const real*, const int32_t*, size, size, size, int, real*

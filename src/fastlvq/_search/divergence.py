@@ -31,6 +31,8 @@ class DivergenceSearch:
         self.row_work = self.direct.row_work / (8 if self.screen.useful_ks else 1)
         self.row_multiple = self.screen.row_multiple
         self.largest_cell = largest_cell(prototypes.dtype, prototypes.shape[1])
+        as_cell = prototypes.dtype.type(self.largest_cell)
+        self.largest_bits = as_cell.view(f"u{prototypes.itemsize}")
 
     def nearest(self, X: Array, index: Array, value: Array) -> int:
         return self.k_nearest(X, index.reshape(-1, 1), value.reshape(-1, 1))
@@ -49,9 +51,11 @@ class DivergenceSearch:
         return bad_row if bad_row >= 0 else self.direct.pairwise(X, value)
 
     def first_row_outside(self, X: Array) -> int:
-        if len(X) == 0 or (X.min() >= 0 and X.max() <= self.largest_cell):
+        # Read as unsigned integers, NaN and negative cells are larger than any good one.
+        if X.view(self.largest_bits.dtype).max(initial=0) <= self.largest_bits:
             return -1
-        return int(np.argmin(((X >= 0) & (self.largest_cell >= X)).all(axis=1)))
+        inside = ((X >= 0) & (self.largest_cell >= X)).all(axis=1)
+        return -1 if inside.all() else int(inside.argmin())  # -0.0 is good.
 
 
 def _recheck(distance: Divergence, prototypes: Array) -> lvq_f64.Recheck:

@@ -18,6 +18,7 @@ const FL_TYPED(fl_loops) PASTE(PASTE(FL_TYPED(fl_loops), _table_), FL_LEVEL) = {
     .activate = activate,
     .measure_rows = measure_rows,
     .measure_columns = measure_columns,
+    .gamma_divergences = gamma_divergences,
     .kullback_leibler = kullback_leibler,
     .multiply = multiply,
     .add_residual = add_residual,

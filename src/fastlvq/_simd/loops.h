@@ -49,6 +49,7 @@ enum { FL_IDENTITY, FL_SIGMOID, FL_SOFTPLUS };
         void (*measure_columns)(int kind, real p, const real *weights, const real *rows,          \
                                 ptrdiff_t count, ptrdiff_t stride, const real *columns,           \
                                 ptrdiff_t depth, ptrdiff_t width, real *out);                     \
+        void (*gamma_divergences)(real norm, real gamma, ptrdiff_t count, real *products);        \
         real (*kullback_leibler)(const real *x, const real *log_x, const real *w,                 \
                                  const real *log_w, ptrdiff_t width);                             \
         /* out (height x width) = or += A B, with A[i, k] = a[i * a_row + k * a_column], and row  \

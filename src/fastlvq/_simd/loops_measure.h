@@ -105,6 +105,15 @@ static void measure_columns(int kind, real p, const real *weights, const real *r
     }
 }
 
+/* Each of `count` products becomes -log(product / norm) / gamma, and at least 0. */
+static void gamma_divergences(real norm, real gamma, ptrdiff_t count, real *products) {
+    EACH_VECTOR(j, count) {
+        /* A search re-checks one value at a time, and a wider load would wait for its store. */
+        vec cosine = (count == 1 ? splat(products[0]) : load(products + j)) * (1 / norm);
+        store(products + j, vmax(splat(0), 0 - vlog(cosine) * (1 / gamma)));
+    }
+}
+
 /* The sum of x log(x / w) - x + w, where 0 log 0 is 0. */
 static real kullback_leibler(const real *x, const real *log_x, const real *w, const real *log_w,
                              ptrdiff_t width) {

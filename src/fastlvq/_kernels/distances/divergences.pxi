@@ -75,6 +75,10 @@ cdef class Gamma(Distance):
 
     cdef real norm(self, const real* x) noexcept nogil:
         cdef real value
+        if self.gamma == 1:
+            value = dot(x, x, self.width)
+            if 1e-20 < value < INFINITY:  # Else the squares need the scaling of the general form.
+                return sqrt(value)
         simd.measure_rows(FL_POWER, self.gamma + 1, NULL, x, self.zeros, 1, self.width, &value)
         return value
 
@@ -86,13 +90,8 @@ cdef class Gamma(Distance):
             simd.signed_power(power, self.gamma, self.width, power)
 
     cdef void measure(self, const real* x, real* out) noexcept nogil:
-        cdef size j, m = self.n_prototypes
-        dots(x, self.powers, m, self.width, out)
-        rescale(out, 1 / self.norm(x), m)
-        memset(out + m, 0, (padded(m) - m) * sizeof(real))
-        simd.log(out, padded(m), out)
-        for j in range(m):
-            out[j] = 0 if out[j] >= 0 else -out[j] / self.gamma
+        dots(x, self.powers, self.n_prototypes, self.width, out)
+        simd.gamma_divergences(self.norm(x), self.gamma, self.n_prototypes, out)
 
     cdef void gap(self, const real* x, size j, real* out) noexcept nogil:
         """w minus the multiple of x that the divergence compares it with."""
