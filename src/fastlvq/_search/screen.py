@@ -44,7 +44,8 @@ class Screen:
         self.first_bits = min(kernels.SCREEN_BITS) if try_bytes and many else 16
         fits = m >= 12 and d <= kernels.SCREEN_MAX_FEATURES
         # For one neighbour the direct search needs no heap, so it is harder to beat.
-        least_k = 1 if m * (pair_work - d / 2 - 1.5) > 450 + 5 * d else 2
+        rounding_work = 450 + 5 * d + (25 * min(d, 128) if prototypes.itemsize == 8 else 0)
+        least_k = 1 if m * (pair_work - d / 2 - 1.5) > rounding_work else 2
         most_k = min(max(1, m // 16), kernels.SCREEN_MAX_K) if fits else 0
         self.useful_ks = range(least_k, most_k + 1)
         tile_is_quick = kernels.TILE_ROWS * m * pair_work < _LARGEST_TILE_WORK
