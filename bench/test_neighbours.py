@@ -32,12 +32,13 @@ def test_knn(shape, compare):
     compare("neighbours", case, lambda: ours.kneighbors(queries), peers, target=1.3, rounds=2)
 
 
-def test_condensing(compare):
+@pytest.mark.parametrize("n_rows", [4000, 20_000])
+def test_condensing(n_rows, compare):
     theirs = pytest.importorskip("imblearn.under_sampling").CondensedNearestNeighbour
-    X, y = (array[:4000] for array in datasets.load("LetterRecognition"))
+    X, y = (array[:n_rows] for array in datasets.load("LetterRecognition"))
     ours = CondensedNN(random_state=0, n_jobs=1)
     peers = {"imbalanced-learn": lambda: theirs(random_state=0).fit_resample(X, y)}
-    case = "`CondensedNN`, 4,000 rows of LetterRecognition"
+    case = f"`CondensedNN`, {n_rows:,} rows of LetterRecognition"
     compare("neighbours", case, lambda: ours.fit(X, y), peers, target=50, rounds=2)
     assert ours.score(X, y) == 1
 

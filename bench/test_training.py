@@ -126,14 +126,18 @@ def test_batch_gradient(data, kind, target, compare):
     compare("batch gradient", f"{kind}, {data}", ours, peers, target=target, rounds=9)
 
 
-@pytest.mark.parametrize(("data", "kind", "target"), BATCHES[1:])
-def test_batch_gradient_on_two_threads(data, kind, target, compare):
-    arrays, distance = batch_problem(data, kind)
+@pytest.mark.parametrize(
+    ("data", "kind", "copies"),
+    [(*BATCHES[1][:2], 1), (*BATCHES[1][:2], 10), (*BATCHES[2][:2], 1)],
+)
+def test_batch_gradient_on_two_threads(data, kind, copies, compare):
+    (X, y, *model), distance = batch_problem(data, kind)
+    arrays = np.tile(X, (copies, 1)), np.tile(y, copies), *model
 
     def on(n_jobs):
         return lambda: backend.loss_gradient(*arrays, distance=distance, n_jobs=n_jobs)
 
-    case = f"`loss_gradient`, {kind}, {data}"
+    case = f"`loss_gradient`, {kind}, {len(arrays[0]):,} rows of {data}"
     compare("two threads", case, on(2), {"one thread": on(1)}, target=1.8, rounds=25)
 
 
