@@ -1,6 +1,9 @@
 """``pytest bench/`` is the regression check; ``pytest bench/ -m peers`` is the comparison."""
 
+import os
+
 import pytest
+import ratios
 import table as tables
 from timing import best_times
 
@@ -38,11 +41,20 @@ def pytest_configure(config):
     # Our table replaces its own; --benchmark-verbose has both.
     config.option.benchmark_quiet = True
     config.stash[ROWS] = []
+    has_ratios = "avx512-vnni" in ratios.read(ratios.STORED) | ratios.read(ratios.OWN)
+    if not (has_ratios or config.option.record_baseline or wants_comparisons(config)):
+        # With no ratios of its own, VNNI's gain would hide a slowdown. fastlvq is not yet imported.
+        os.environ["FASTLVQ_VNNI"] = "0"
+
+
+def wants_comparisons(config):
+    """They run only when asked for: by marker, or by naming their file."""
+    files = [argument for argument in config.args if ".py" in argument]
+    return config.option.markexpr or any("test_regression" not in name for name in files)
 
 
 def pytest_collection_modifyitems(config, items):
-    """Comparisons run only when asked for: by marker, or by naming their file."""
-    if config.option.markexpr or any(".py" in argument for argument in config.args):
+    if wants_comparisons(config):
         return
     config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("peers")])
     items[:] = [item for item in items if not item.get_closest_marker("peers")]

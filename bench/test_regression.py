@@ -4,20 +4,18 @@ Noise only ever adds time, so each call keeps its best time, and a call that see
 many more tries before it fails.
 """
 
-import json
 import math
 import statistics
-from pathlib import Path
 from time import perf_counter
 
 import machine
 import pytest
+import ratios
+from ratios import OWN, STORED
 from regression_cases import CASES
 from table import duration
 from timing import best_times
 
-STORED = Path(__file__).parent / "stored_ratios.json"
-OWN = Path(__file__).parent.parent / ".benchmarks" / "own_ratios.json"
 # The slowdowns that fail: well below 2 for ratios from another machine, and 1.5 for one's own.
 TOLERANCES = {STORED: 1.5, OWN: 1.25}
 RECORDING_SECONDS = 100
@@ -46,10 +44,6 @@ class Stopwatch:
         return self.seconds / statistics.geometric_mean(self.yardstick_seconds.values())
 
 
-def read_ratios(path):
-    return json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
-
-
 def record_ratios(path):
     """Time the cases in turns, so that each meets the machine's quiet moments."""
     watches = {name: Stopwatch(name) for name in CASES}
@@ -57,10 +51,8 @@ def record_ratios(path):
     while perf_counter() < end:
         for watch in watches.values():
             watch.measure()
-    ratios = {name: float(f"{watch.ratio:.4g}") for name, watch in watches.items()}
-    levels = read_ratios(path) | {machine.LEVEL: ratios}
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(json.dumps(levels, indent=2) + "\n", encoding="utf-8")
+    found = {name: float(f"{watch.ratio:.4g}") for name, watch in watches.items()}
+    ratios.write(path, machine.LEVEL, found)
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +60,7 @@ def baseline(pytestconfig):
     """The file of ratios to check against: this machine's own, if it has any for this level."""
     if which := pytestconfig.option.record_baseline:
         record_ratios({"own": OWN, "stored": STORED}[which])
-    return OWN if machine.LEVEL in read_ratios(OWN) else STORED
+    return OWN if machine.LEVEL in ratios.read(OWN) else STORED
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +70,9 @@ def patience():
 
 @pytest.mark.parametrize("name", CASES)
 def test_has_not_slowed(name, baseline, patience, benchmark, report):
-    expected = read_ratios(baseline)[machine.LEVEL].get(name)
+    levels = ratios.read(baseline)
+    # In one run with the comparisons VNNI stays on, and must be no slower than the level under it.
+    expected = levels.get(machine.LEVEL, levels.get(machine.LEVEL.removesuffix("-vnni"))).get(name)
     assert expected, f"{baseline} has no ratio for {name}: run with --record-baseline."
     tolerance = TOLERANCES[baseline]
     watch = Stopwatch(name)
