@@ -24,5 +24,5 @@ def draw(groups, path):
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_xlabel("speed-up over the fastest of faiss, scikit-learn and SciPy, on one thread")
     ax.set_ylabel("rows × features × prototypes")
-    ax.legend(frameon=False, loc="lower right")
+    figure.legend(frameon=False, loc="outside upper right", ncols=len(SERIES))
     figure.savefig(path, dpi=100)
