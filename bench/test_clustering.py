@@ -87,9 +87,9 @@ def springs(n_rows):
 
 
 def test_against_hdbscan(compare):
-    (X, y), fewer = springs(1_000_000), springs(200_000)[0]
+    (X, y), fewer = springs(1_000_000), springs(100_000)[0]
     model = RegionLinking(random_state=0, n_jobs=1)
-    peers = {"HDBSCAN on a fifth of the rows": lambda: HDBSCAN().fit(fewer)}
+    peers = {"HDBSCAN on a tenth of the rows": lambda: HDBSCAN().fit(fewer)}
     case = "`RegionLinking`, 1,000,000 × 3"
     compare("cluster speed", case, lambda: model.fit(X), peers, target=30, rounds=1)
     assert agreement(model.labels_, y) > 0.99
@@ -116,11 +116,11 @@ def test_quantisation(kind, report):
 
     seconds, error = run(CompetitiveLearning(n_clusters=256, random_state=0, n_jobs=1))
     full_seconds, full_error = run(KMeans(256, n_init=1, random_state=0))
-    # Ever more patient, until it is as good.
+    # Ever more patient, until it is as good, or has taken twice our time and still is not.
     for patience in (10, 100, 1000):
         model = MiniBatchKMeans(256, n_init=1, max_no_improvement=patience, random_state=0)
         mini_seconds, mini_error = run(model)
-        if mini_error <= error:
+        if mini_error <= error or mini_seconds > 2 * seconds:
             break
     for name, theirs, their_error, speed, slack in (
         ("KMeans", full_seconds, full_error, 5, 1.02),
