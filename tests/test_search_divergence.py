@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
 from scipy.special import kl_div
 
 from fastlvq import backend
@@ -87,6 +88,26 @@ def test_a_bad_cell_is_named(distance, cell):
     X[15_000, 3] = cell
     with pytest.raises(ValueError, match="row 15000, column 3"):
         backend.nearest(X, X[:100], distance=distance)
+
+
+@every_divergence
+@both_precisions
+def test_minus_zero_counts_as_zero(distance, dtype):
+    X, prototypes = np.random.default_rng(0).gamma(1, size=(2, 200, 8)).astype(dtype)
+    X[:, 3] = 0
+    index, value, _ = screened(distance, np.where(X == 0, -X, X), prototypes, 1)
+    expected = backend.k_nearest(X, prototypes, 1, distance=distance)
+    assert_array_equal(index, expected[0])
+    assert_array_equal(value, expected[1])
+
+
+@pytest.mark.parametrize("unit", [1e-30, 1e-21, 1e-10, 1e15])
+def test_cauchy_schwarz_ignores_the_unit_in_float32(unit):
+    X, prototypes = np.random.default_rng(0).gamma(1, size=(2, 200, 8))
+    cosines = 1 - cdist(X, prototypes, "cosine")
+    X, prototypes = (unit * X).astype(np.float32), prototypes.astype(np.float32)
+    value = backend.nearest(X, prototypes, distance=CauchySchwarz())[1]
+    assert_allclose(value, -np.log(cosines.max(axis=1)), atol=1e-5)
 
 
 def test_a_row_of_zeros_is_named():
