@@ -1,6 +1,7 @@
 """Many rows, many splits and several processes."""
 
 import threading
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -126,6 +127,7 @@ def test_two_dask_workers(rows):
         with distributed.Client(n_workers=n_workers, **options):
             held = X.persist()
             remote.fit(GMLVQ(max_iter=1), held, y)
-            seconds[n_workers] = elapsed(lambda held=held: remote.fit(GMLVQ(max_iter=20), held, y))
+            fit = partial(remote.fit, GMLVQ(max_iter=20, random_state=0), held, y)
+            seconds[n_workers] = min(elapsed(fit) for _ in range(2))
     case = "GMLVQ on two Dask workers, 5,000,000 × 32"
     rows.append(speed_row("scale", case, seconds[2], {"one worker": seconds[1]}, 1.6))

@@ -64,6 +64,15 @@ def test_cost_and_gradient_equal_those_in_one_process():
         assert_allclose(ours, theirs, rtol=1e-9, atol=1e-9)
 
 
+def test_the_scheduler_knows_that_the_rows_are_dear_to_move(client):
+    from fastlvq._remote.blocks import Blocks
+    from fastlvq._remote.sources import RemoteSamples
+
+    parts = RemoteSamples(Blocks(chunked(X)), y, None, None, 1).parts
+    distributed.wait(parts)
+    assert sum(client.nbytes([part.key for part in parts], summary=False).values()) >= X.nbytes
+
+
 def test_chunks_may_be_empty_lack_a_class_or_not_line_up():
     order = np.argsort(y, kind="stable")
     weights = np.random.default_rng(0).integers(3, size=len(X))

@@ -7,6 +7,7 @@ from typing import Any
 
 import dask
 import numpy as np
+from dask.sizeof import sizeof
 
 from fastlvq._checks import Array, as_weights
 from fastlvq._clustering.rows import ArrayRows
@@ -17,6 +18,12 @@ from fastlvq._remote.blocks import Blocks, apply, total
 from fastlvq._training.model import Gradient, Model
 from fastlvq._training.samples import Samples
 from fastlvq._training.summary import Summary
+
+
+@sizeof.register(Samples)
+def _bytes_held(samples: Samples) -> int:
+    """Without this the scheduler takes the rows for small, and moves them to the model."""
+    return samples.X.nbytes + samples.labels.nbytes
 
 
 class RemoteSamples:
