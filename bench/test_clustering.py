@@ -10,9 +10,9 @@ from sklearn.cluster import HDBSCAN, KMeans, MiniBatchKMeans
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
-from table import duration
+from table import duration, speed_row
 from threadpoolctl import threadpool_limits
-from timing import elapsed
+from timing import best_times, elapsed
 
 from fastlvq import CompetitiveLearning, RegionLinking, backend
 
@@ -86,12 +86,14 @@ def springs(n_rows):
     return cluster_shapes.springs(np.random.default_rng(0), n_rows // 2)
 
 
-def test_against_hdbscan(compare):
+def test_against_hdbscan(rows):
+    """HDBSCAN gets a tenth of the rows. It is slower than linear, so ten times that favours it."""
     (X, y), fewer = springs(1_000_000), springs(100_000)[0]
     model = RegionLinking(random_state=0, n_jobs=1)
-    peers = {"HDBSCAN on a tenth of the rows": lambda: HDBSCAN().fit(fewer)}
-    case = "`RegionLinking`, 1,000,000 × 3"
-    compare("cluster speed", case, lambda: model.fit(X), peers, target=30, rounds=1)
+    peers = {"tenth": lambda: HDBSCAN().fit(fewer)}
+    seconds, others = best_times(lambda: model.fit(X), peers, rounds=1)
+    peer = {"HDBSCAN on a tenth of the rows, times ten:": 10 * others["tenth"]}
+    rows.append(speed_row("cluster speed", "`RegionLinking`, 1,000,000 × 3", seconds, peer, 30))
     assert agreement(model.labels_, y) > 0.99
 
 
