@@ -50,7 +50,8 @@ def pytest_configure(config):
 def wants_comparisons(config):
     """They run only when asked for: by marker, or by naming their file."""
     files = [argument for argument in config.args if ".py" in argument]
-    return config.option.markexpr or any("test_regression" not in name for name in files)
+    by_marker = "peers" in config.option.markexpr.replace("not peers", "")
+    return by_marker or any("test_regression" not in name for name in files)
 
 
 def pytest_collection_modifyitems(config, items):
