@@ -10,7 +10,7 @@ from timing import repeated
 from fastlvq import backend
 from fastlvq import distances as d
 
-VECTOR, MIXED, CALLS = ("vector",), ("vector", "clock"), ("interpreter",)
+VECTOR, MIXED, CALLS = ("vector",), ("vector", "clock"), ("interpreter", "clock")
 
 
 def problem(n_rows, n_features, n_prototypes, dtype=np.float32):
