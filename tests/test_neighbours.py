@@ -41,8 +41,12 @@ def test_knn_equals_scikit_learns(distance, p, weights):
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-12)
     for queries in (X, None):
         lengths, index = theirs.kneighbors(queries)
-        assert_array_equal(ours.kneighbors(queries)[1], index)
-        assert_allclose(ours.kneighbors(queries)[0], lengths**p)
+        values, found = ours.kneighbors(queries)
+        # Sorted, since rounding decides the order of two neighbours that tie.
+        assert_array_equal(np.sort(found), np.sort(index))
+        assert_allclose(values, lengths**p)
+        table = cdist(MIXED if queries is None else queries, MIXED, "minkowski", p=p)
+        assert_allclose(np.take_along_axis(table, found, axis=1), lengths, rtol=1e-12)
 
 
 def test_knn_breaks_ties_as_documented():
