@@ -105,14 +105,14 @@ def batch_problem(data, kind):
     return (X, y, X[chosen] / 2, y[chosen]), distance
 
 
-BATCHES = [
-    ("LetterRecognition", "GMLVQ", 5),
-    ("LetterRecognition", "LGMLVQ", 5),
-    ("Fashion-MNIST", "GMLVQ", 1.5),
-]
-
-
-@pytest.mark.parametrize(("data", "kind", "target"), BATCHES)
+@pytest.mark.parametrize(
+    ("data", "kind", "target"),
+    [
+        ("LetterRecognition", "GMLVQ", 5),
+        ("LetterRecognition", "LGMLVQ", 5),
+        ("Fashion-MNIST", "GMLVQ", 1.5),
+    ],
+)
 def test_batch_gradient(data, kind, target, compare):
     arrays, distance = batch_problem(data, kind)
     in_numpy = numpy_gradient.local_matrices if kind == "LGMLVQ" else numpy_gradient.shared_matrix
@@ -128,7 +128,11 @@ def test_batch_gradient(data, kind, target, compare):
 
 @pytest.mark.parametrize(
     ("data", "kind", "copies"),
-    [(*BATCHES[1][:2], 1), (*BATCHES[1][:2], 10), (*BATCHES[2][:2], 1)],
+    [
+        ("LetterRecognition", "LGMLVQ", 1),
+        ("LetterRecognition", "LGMLVQ", 10),
+        ("Fashion-MNIST", "GMLVQ", 1),
+    ],
 )
 def test_batch_gradient_on_two_threads(data, kind, copies, compare):
     (X, y, *model), distance = batch_problem(data, kind)
