@@ -12,7 +12,7 @@ from subjects import blobs
 
 import fastlvq
 from fastlvq import GLVQ, GMLVQ, GRLVQ, KNN, LGMLVQ, LVQ, RSLVQ, RegionLinking
-from fastlvq._training.samples import Samples
+from fastlvq._data.samples import Samples
 from fastlvq._training.setup import Setup
 
 distributed = pytest.importorskip("distributed")

@@ -15,13 +15,13 @@ from subjects import X, assert_finite, blobs, y
 
 from fastlvq import GLVQ, GMLVQ, KNN, LMNN, CondensedNN, RelationalGLVQ, RelevanceRBF
 from fastlvq import distances as d
-from fastlvq._training import relational
-from fastlvq._training.large_margin import LargeMarginCost
-from fastlvq._training.penalty import Strengths
+from fastlvq._classifiers import relational_cost as relational
+from fastlvq._classifiers.rbf_cost import RadialCost
+from fastlvq._data.samples import Samples
+from fastlvq._neighbours.large_margin import LargeMarginCost
+from fastlvq._solvers.penalty import Strengths
 from fastlvq._training.plan import Plan
-from fastlvq._training.radial import RadialCost
 from fastlvq._training.rules import Rule
-from fastlvq._training.samples import Samples
 from fastlvq._training.setup import Setup
 
 pytestmark = [

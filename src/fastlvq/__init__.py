@@ -8,36 +8,36 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fastlvq._build_info import build_info as build_info
-    from fastlvq._estimators.competitive import CompetitiveLearning as CompetitiveLearning
-    from fastlvq._estimators.condensed import CondensedNN as CondensedNN
-    from fastlvq._estimators.glvq import GLVQ as GLVQ
-    from fastlvq._estimators.glvq import GMLVQ as GMLVQ
-    from fastlvq._estimators.glvq import GRLVQ as GRLVQ
-    from fastlvq._estimators.glvq import LGMLVQ as LGMLVQ
-    from fastlvq._estimators.knn import KNN as KNN
-    from fastlvq._estimators.lmnn import LMNN as LMNN
-    from fastlvq._estimators.lvq import LVQ as LVQ
-    from fastlvq._estimators.rbf import RelevanceRBF as RelevanceRBF
-    from fastlvq._estimators.region_linking import RegionLinking as RegionLinking
-    from fastlvq._estimators.relational import RelationalGLVQ as RelationalGLVQ
-    from fastlvq._estimators.rslvq import RSLVQ as RSLVQ
+    from fastlvq._classifiers.glvq import GLVQ as GLVQ
+    from fastlvq._classifiers.glvq import GMLVQ as GMLVQ
+    from fastlvq._classifiers.glvq import GRLVQ as GRLVQ
+    from fastlvq._classifiers.glvq import LGMLVQ as LGMLVQ
+    from fastlvq._classifiers.lvq import LVQ as LVQ
+    from fastlvq._classifiers.rbf import RelevanceRBF as RelevanceRBF
+    from fastlvq._classifiers.relational import RelationalGLVQ as RelationalGLVQ
+    from fastlvq._classifiers.rslvq import RSLVQ as RSLVQ
+    from fastlvq._clustering.region_linking import RegionLinking as RegionLinking
+    from fastlvq._codebooks.competitive_learning import CompetitiveLearning as CompetitiveLearning
     from fastlvq._model_file.files import load as load
     from fastlvq._model_file.files import save as save
+    from fastlvq._neighbours.condensed import CondensedNN as CondensedNN
+    from fastlvq._neighbours.knn import KNN as KNN
+    from fastlvq._neighbours.lmnn import LMNN as LMNN
 
 _HOMES = {
-    "LVQ": "_estimators.lvq",
-    "GLVQ": "_estimators.glvq",
-    "GRLVQ": "_estimators.glvq",
-    "GMLVQ": "_estimators.glvq",
-    "LGMLVQ": "_estimators.glvq",
-    "RSLVQ": "_estimators.rslvq",
-    "KNN": "_estimators.knn",
-    "CondensedNN": "_estimators.condensed",
-    "RelationalGLVQ": "_estimators.relational",
-    "LMNN": "_estimators.lmnn",
-    "RelevanceRBF": "_estimators.rbf",
-    "CompetitiveLearning": "_estimators.competitive",
-    "RegionLinking": "_estimators.region_linking",
+    "LVQ": "_classifiers.lvq",
+    "GLVQ": "_classifiers.glvq",
+    "GRLVQ": "_classifiers.glvq",
+    "GMLVQ": "_classifiers.glvq",
+    "LGMLVQ": "_classifiers.glvq",
+    "RSLVQ": "_classifiers.rslvq",
+    "KNN": "_neighbours.knn",
+    "CondensedNN": "_neighbours.condensed",
+    "RelationalGLVQ": "_classifiers.relational",
+    "LMNN": "_neighbours.lmnn",
+    "RelevanceRBF": "_classifiers.rbf",
+    "CompetitiveLearning": "_codebooks.competitive_learning",
+    "RegionLinking": "_clustering.region_linking",
     "save": "_model_file.files",
     "load": "_model_file.files",
     "build_info": "_build_info",

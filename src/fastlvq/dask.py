@@ -19,9 +19,9 @@ except ImportError as error:
     ) from error
 
 from fastlvq._checks import Array, check_choice
+from fastlvq._classifiers.cost import CostClassifier
+from fastlvq._clustering.region_linking import RegionLinking
 from fastlvq._estimators.base import all_or_nothing
-from fastlvq._estimators.cost import CostClassifier
-from fastlvq._estimators.region_linking import RegionLinking
 from fastlvq._remote.blocks import Blocks, apply, no_rows, row_blocks
 from fastlvq._remote.sources import RemoteRows, RemoteSamples
 

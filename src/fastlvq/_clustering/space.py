@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlvq._checks import Array
+from fastlvq._data.frame import principal_axes
 from fastlvq._threads import one_blas_thread
-from fastlvq._training.frame import principal_axes
 
 # A region's covariance has the square of this many cells, and too few rows to fill more.
 MAX_AXES = 32

@@ -1,1 +1,1 @@
-"""The estimators: validation and fitted attributes, over the layers below."""
+"""What all families of estimators share: reading inputs, and fitted state."""

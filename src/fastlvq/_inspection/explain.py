@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import kl_div
 
 from fastlvq._checks import Array
+from fastlvq._classifiers.classifier import RuleClassifier
 from fastlvq._distances.base import Distance
 from fastlvq._distances.divergences import KullbackLeibler
-from fastlvq._estimators.classifier import RuleClassifier
 from fastlvq._inspection import text
 from fastlvq._inspection.unwrap import unwrap
 from fastlvq._training.calls import distance_gradient

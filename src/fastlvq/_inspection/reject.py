@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastlvq._checks import Array, check_choice, check_number
+from fastlvq._classifiers.prediction import NearestPrototypeMixin
+from fastlvq._classifiers.scores import margins
 from fastlvq._estimators.labels import read_labels
-from fastlvq._estimators.prediction import NearestPrototypeMixin
 from fastlvq._inspection.unwrap import unwrap
-from fastlvq._training.scores import margins
 
 
 class RejectionCurve(NamedTuple):

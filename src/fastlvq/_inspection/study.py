@@ -11,7 +11,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.pipeline import Pipeline
 
 from fastlvq._checks import Array, check_number
-from fastlvq._estimators.classifier import RuleClassifier
+from fastlvq._classifiers.classifier import RuleClassifier
 from fastlvq._inspection import relevance, roc
 from fastlvq._inspection.result import LearningCurve, Study
 from fastlvq._inspection.splits import Data, on_each_split

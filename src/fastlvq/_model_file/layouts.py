@@ -13,10 +13,10 @@ import numpy as np
 
 from fastlvq._checks import Array
 from fastlvq._clustering.linking import DIVERGENCES
+from fastlvq._data.summary import Summary
 from fastlvq._distances.base import Distance
 from fastlvq._distances.learned import Learned, Relevance
 from fastlvq._model_file.fields import Fields
-from fastlvq._training.summary import Summary
 
 _POSITIVE = 5e-324
 _ANSWERS = ("predict", "predict_proba", "decision_function", "transform")

@@ -5,7 +5,7 @@ import numpy as np
 from fastlvq._checks import Array
 from fastlvq._distances.learned import Matrix
 from fastlvq._search.engines import Projector
-from fastlvq._search.given import GivenSearch
+from fastlvq._search.precomputed import GivenSearch
 
 
 def lifted(distances: Array) -> Array:

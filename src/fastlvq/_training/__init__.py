@@ -1,1 +1,1 @@
-"""Training on arrays, without scikit-learn: the model, its data, its start and its solvers."""
+"""One fit of labelled prototypes, from the rows to the model in the data's own units."""

@@ -14,17 +14,17 @@ from fastlvq._checks import (
     contiguous,
     float_type,
 )
+from fastlvq._data.samples import Samples
 from fastlvq._distances.base import Distance, row_reader
 from fastlvq._distances.fixed import as_distance
 from fastlvq._distances.learned import LocalMatrix, Projecting
 from fastlvq._search.direct import centre_for
 from fastlvq._search.index import checked_prototypes, checked_shape
 from fastlvq._search.winners import class_codes
+from fastlvq._solvers.model import Model
+from fastlvq._solvers.steps import Stepper
 from fastlvq._threads import run_chunks
-from fastlvq._training.model import Model
 from fastlvq._training.rules import Rule
-from fastlvq._training.samples import Samples
-from fastlvq._training.steps import Stepper
 
 
 class LossGradient(NamedTuple):

@@ -6,13 +6,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fastlvq._data.samples import Samples, Source
+from fastlvq._data.summary import Summary
+from fastlvq._solvers import lbfgs, sgd
+from fastlvq._solvers.model import Model
 from fastlvq._threads import one_blas_thread
-from fastlvq._training import lbfgs, sgd
-from fastlvq._training.model import Model
 from fastlvq._training.plan import Fitted, Plan
-from fastlvq._training.samples import Samples, Source
 from fastlvq._training.setup import Setup
-from fastlvq._training.summary import Summary
 
 # Told the costs so far and the limit on their number, with a function that makes the current
 # model; True stops training.

@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Callable
 
 from fastlvq._checks import Array
+from fastlvq._data.summary import Summary
 from fastlvq._distances.base import Distance
-from fastlvq._training.model import Model
-from fastlvq._training.penalty import Strengths
+from fastlvq._solvers.model import Model
+from fastlvq._solvers.penalty import Strengths
 from fastlvq._training.rules import Rule
-from fastlvq._training.summary import Summary
 
 SCHEDULES = ("linear", "inverse", "constant")
 # A learned steepness or width stays within this factor of its start: on separable data the cost

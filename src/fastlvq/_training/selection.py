@@ -7,13 +7,13 @@ from collections.abc import Callable, Collection
 import numpy as np
 
 from fastlvq._checks import Array
+from fastlvq._data.samples import Samples, Source
+from fastlvq._data.summary import Summary
 from fastlvq._search.index import Search
 from fastlvq._search.winners import find_winners
 from fastlvq._training.fit import train
 from fastlvq._training.plan import Plan
-from fastlvq._training.samples import Samples, Source
 from fastlvq._training.setup import draw_shares
-from fastlvq._training.summary import Summary
 
 _FOLDS = 5
 # Folds are held out in turn until so many rows have been.

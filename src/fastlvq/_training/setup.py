@@ -6,20 +6,21 @@ import math
 import numpy as np
 
 from fastlvq._checks import Array, check_memory, contiguous
+from fastlvq._data.frame import Frame, canonical_omega
+from fastlvq._data.samples import Samples, Source
+from fastlvq._data.summary import Summary
 from fastlvq._distances.base import Distance
 from fastlvq._distances.fixed import SquaredEuclidean
 from fastlvq._distances.learned import Learned, Projecting
 from fastlvq._search.index import Search
 from fastlvq._search.winners import find_winners
-from fastlvq._training import first_metric, starts
-from fastlvq._training.coordinates import Coordinates
-from fastlvq._training.frame import Frame, canonical_omega
-from fastlvq._training.model import Model
-from fastlvq._training.penalty import Penalty, Strengths
+from fastlvq._solvers.coordinates import Coordinates
+from fastlvq._solvers.model import Model
+from fastlvq._solvers.penalty import Penalty, Strengths
+from fastlvq._starts import metric as first_metric
+from fastlvq._starts import prototypes as starts
 from fastlvq._training.plan import Fitted, Plan
 from fastlvq._training.rules import Rule
-from fastlvq._training.samples import Samples, Source
-from fastlvq._training.summary import Summary
 
 # Starts and probabilities are estimated on a draw of about so many rows, or cells if that is less.
 _DRAW_ROWS = 20_000

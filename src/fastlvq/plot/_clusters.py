@@ -8,9 +8,9 @@ from matplotlib.ticker import MaxNLocator, ScalarFormatter
 from numpy.typing import ArrayLike
 
 from fastlvq._checks import check_count
-from fastlvq._estimators.region_linking import RegionLinking
+from fastlvq._clustering.region_linking import RegionLinking
+from fastlvq._data.frame import principal_axes
 from fastlvq._inspection.unwrap import unwrap, without_names
-from fastlvq._training.frame import principal_axes
 from fastlvq.plot import _style
 
 _MOST_POINTS, _MOST_NAMED = 5000, 15

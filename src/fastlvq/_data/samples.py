@@ -7,10 +7,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from fastlvq._checks import CHUNK_CELLS, Array, contiguous
+from fastlvq._data.summary import Summary
 from fastlvq._distances.base import Distance
+from fastlvq._solvers.model import Gradient, Model
 from fastlvq._threads import Reusable, one_blas_thread, row_chunks, run_chunks
-from fastlvq._training.model import Gradient, Model
-from fastlvq._training.summary import Summary
 
 # An array of up to so many cells is converted once, and shuffled as a whole.
 _SMALL_CELLS = 2**24

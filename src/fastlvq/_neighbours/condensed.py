@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from fastlvq._checks import Array, check_switch
 from fastlvq._distances.learned import Learned
 from fastlvq._estimators import base
-from fastlvq._estimators.voting import VotingClassifier
-from fastlvq._training.condense import GivenPairs, MeasuredPairs, condense, for_rows
+from fastlvq._neighbours.hart import GivenPairs, MeasuredPairs, condense, for_rows
+from fastlvq._neighbours.voting import VotingClassifier
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)

@@ -6,15 +6,15 @@ from collections.abc import Callable
 import numpy as np
 
 from fastlvq._checks import Array, contiguous
+from fastlvq._data.frame import Frame
+from fastlvq._data.samples import Samples
 from fastlvq._distances.base import Distance
 from fastlvq._distances.learned import LocalMatrix, Matrix
 from fastlvq._search.index import Search
-from fastlvq._training import starts
-from fastlvq._training.frame import Frame
+from fastlvq._solvers.sgd import scheduled
+from fastlvq._solvers.steps import Stepper
+from fastlvq._starts import prototypes as starts
 from fastlvq._training.rules import Rule
-from fastlvq._training.samples import Samples
-from fastlvq._training.sgd import scheduled
-from fastlvq._training.steps import Stepper
 
 INITS = ("k-means++", "random")
 _STEPS_PER_PROTOTYPE = 2000

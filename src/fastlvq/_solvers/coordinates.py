@@ -7,8 +7,8 @@ import numpy as np
 
 from fastlvq._checks import Array
 from fastlvq._distances.learned import Projecting
-from fastlvq._training.model import Gradient, Model
-from fastlvq._training.starts import FLOOR
+from fastlvq._solvers.model import Gradient, Model
+from fastlvq._starts.prototypes import FLOOR
 
 
 class Coordinates:

@@ -3,8 +3,8 @@
 import dataclasses
 
 from fastlvq._checks import check_choice
+from fastlvq._classifiers.classifier import RuleClassifier
 from fastlvq._distances.base import Distance
-from fastlvq._estimators.classifier import RuleClassifier
 from fastlvq._training.rules import KOHONEN_RULES, Rule
 
 

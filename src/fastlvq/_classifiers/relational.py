@@ -10,19 +10,20 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from fastlvq._checks import Array, check_count, check_memory
+from fastlvq._classifiers import relational_cost as relational
+from fastlvq._classifiers import scores
+from fastlvq._classifiers.prediction import NearestPrototypeMixin
 from fastlvq._estimators import base
 from fastlvq._estimators.batch import BatchTrainedMixin
-from fastlvq._estimators.given import DissimilarityMixin, read_queries
 from fastlvq._estimators.labels import (
     prototype_counts,
     read_labels,
     require_two_classes,
     row_weights,
 )
-from fastlvq._estimators.prediction import NearestPrototypeMixin
-from fastlvq._search.given import check_dissimilarity_matrix
+from fastlvq._estimators.precomputed import DissimilarityMixin, read_queries
+from fastlvq._search.precomputed import check_dissimilarity_matrix
 from fastlvq._search.relational import RelationalSearch, lifted
-from fastlvq._training import relational, scores
 from fastlvq._training.rules import Rule
 
 

@@ -6,11 +6,11 @@ import math
 import numpy as np
 
 from fastlvq._checks import Array, contiguous
+from fastlvq._data.summary import Summary
 from fastlvq._distances.base import Distance
 from fastlvq._distances.learned import Learned, Relevance
-from fastlvq._training.model import Model
+from fastlvq._solvers.model import Model
 from fastlvq._training.rules import Rule
-from fastlvq._training.summary import Summary
 
 # Directions with less than this share of the leading variance are rounding noise.
 _NULL_VARIANCE = 1e-12

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from fastlvq._checks import Array, contiguous
-from fastlvq._training import lbfgs
-from fastlvq._training.coordinates import Coordinates
-from fastlvq._training.model import Gradient, Model
+from fastlvq._solvers import lbfgs
+from fastlvq._solvers.coordinates import Coordinates
+from fastlvq._solvers.model import Gradient, Model
 from fastlvq._training.rules import Rule
 from fastlvq._training.setup import Setup
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from fastlvq._checks import Array
+from fastlvq._data.frame import principal_axes
 from fastlvq._distances.learned import Learned, LocalMatrix, Projecting, Relevance
-from fastlvq._training.frame import principal_axes
 from fastlvq._training.plan import Fitted
 
 

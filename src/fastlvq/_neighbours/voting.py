@@ -13,16 +13,20 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastlvq._checks import Array, check_count, check_memory, float_type
+from fastlvq._data.samples import Samples
 from fastlvq._distances.base import Distance
 from fastlvq._distances.fixed import GaussianKernel, as_distance
 from fastlvq._distances.learned import LocalMatrix
 from fastlvq._estimators import base
-from fastlvq._estimators.given import DissimilarityMixin, read_queries
 from fastlvq._estimators.labels import read_labels, require_two_classes
-from fastlvq._search.given import GivenSearch, check_dissimilarity_matrix, read_dissimilarities
-from fastlvq._search.others import nearest_others
+from fastlvq._estimators.precomputed import DissimilarityMixin, read_queries
+from fastlvq._search.leave_one_out import nearest_others
+from fastlvq._search.precomputed import (
+    GivenSearch,
+    check_dissimilarity_matrix,
+    read_dissimilarities,
+)
 from fastlvq._threads import check_jobs
-from fastlvq._training.samples import Samples
 
 # Votes are counted in tables of at most so many cells, however many rows there are.
 _VOTE_CELLS = 2**21

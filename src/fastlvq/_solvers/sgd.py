@@ -7,16 +7,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastlvq._checks import Array
+from fastlvq._data.samples import Samples
 from fastlvq._distances.learned import Learned, Relevance
-from fastlvq._training.coordinates import Coordinates
-from fastlvq._training.model import Model
-from fastlvq._training.penalty import Penalty
+from fastlvq._solvers.coordinates import Coordinates
+from fastlvq._solvers.model import Model
+from fastlvq._solvers.penalty import Penalty
+from fastlvq._solvers.steps import Stepper
+from fastlvq._starts.prototypes import step_gain
 from fastlvq._training.plan import RULE_PARAMETER_RANGE, Report
 from fastlvq._training.rules import KOHONEN_RULES
-from fastlvq._training.samples import Samples
 from fastlvq._training.setup import Setup
-from fastlvq._training.starts import step_gain
-from fastlvq._training.steps import Stepper
 
 _RATE, _METRIC_RATE = 0.05, 0.01
 # Kohonen's rules drift without end, so their default rates add up to at most so much: for each

@@ -17,6 +17,11 @@ from fastlvq._checks import (
     float_type,
     is_auto,
 )
+from fastlvq._classifiers import scores
+from fastlvq._classifiers.parameters import RuleParameters
+from fastlvq._classifiers.prediction import NearestPrototypeMixin
+from fastlvq._data.samples import Samples, Source
+from fastlvq._data.summary import Summary
 from fastlvq._estimators import base
 from fastlvq._estimators.labels import (
     prototype_counts,
@@ -27,15 +32,11 @@ from fastlvq._estimators.labels import (
     require_two_classes,
 )
 from fastlvq._estimators.metric import LearnedMetricMixin
-from fastlvq._estimators.parameters import RuleParameters
-from fastlvq._estimators.prediction import NearestPrototypeMixin
-from fastlvq._training import scores, selection
+from fastlvq._solvers.penalty import Strengths
+from fastlvq._training import selection
 from fastlvq._training.fit import Outcome, train
-from fastlvq._training.penalty import Strengths
 from fastlvq._training.plan import Fitted, Plan
 from fastlvq._training.rules import Rule
-from fastlvq._training.samples import Samples, Source
-from fastlvq._training.summary import Summary
 
 
 class RuleClassifier(RuleParameters, NearestPrototypeMixin, LearnedMetricMixin, BaseEstimator):

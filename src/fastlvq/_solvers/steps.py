@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from fastlvq._checks import CHUNK_CELLS, Array
-from fastlvq._training.model import Model
-from fastlvq._training.samples import Samples
+from fastlvq._data.samples import Samples
+from fastlvq._solvers.model import Model
 
 _SLICE_WORK = 2**29
 

@@ -3,14 +3,14 @@
 import numpy as np
 
 from fastlvq._checks import Array, contiguous
+from fastlvq._data.samples import Samples
 from fastlvq._distances.base import Distance
 from fastlvq._distances.fixed import SquaredEuclidean
 from fastlvq._search.index import Search
+from fastlvq._solvers.model import Model
+from fastlvq._solvers.steps import Stepper
 from fastlvq._training.calls import distance_gradient
-from fastlvq._training.model import Model
 from fastlvq._training.rules import Rule
-from fastlvq._training.samples import Samples
-from fastlvq._training.steps import Stepper
 
 INITS = ("auto", "mean", "random", "competitive")
 # Under a divergence no prototype cell is below this; the data's mean cell is 1.

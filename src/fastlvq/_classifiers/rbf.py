@@ -10,6 +10,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
 from fastlvq._checks import Array, check_memory, check_number, check_switch, float_type
+from fastlvq._classifiers import scores
+from fastlvq._classifiers.rbf_cost import RadialCost
+from fastlvq._data.samples import Samples
 from fastlvq._distances.learned import Matrix
 from fastlvq._estimators import base
 from fastlvq._estimators.batch import BatchTrainedMixin
@@ -22,12 +25,9 @@ from fastlvq._estimators.labels import (
 )
 from fastlvq._estimators.metric import LearnedMetricMixin
 from fastlvq._search.engines import Projector
-from fastlvq._training import scores
-from fastlvq._training.penalty import Strengths
+from fastlvq._solvers.penalty import Strengths
 from fastlvq._training.plan import Plan
-from fastlvq._training.radial import RadialCost
 from fastlvq._training.rules import Rule
-from fastlvq._training.samples import Samples
 from fastlvq._training.setup import Setup
 
 # By default a class has a centre for every so many rows, within limits.

@@ -17,15 +17,15 @@ from fastlvq._checks import (
     contiguous,
     float_type,
 )
+from fastlvq._data.samples import Samples
 from fastlvq._distances.learned import Matrix
 from fastlvq._estimators import base
 from fastlvq._estimators.batch import BatchTrainedMixin
 from fastlvq._estimators.labels import read_labels, require_two_classes
 from fastlvq._estimators.metric import LearnedMetricMixin
-from fastlvq._training.large_margin import LargeMarginCost
+from fastlvq._neighbours.large_margin import LargeMarginCost
 from fastlvq._training.plan import Plan
 from fastlvq._training.rules import Rule
-from fastlvq._training.samples import Samples
 from fastlvq._training.setup import Setup
 
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from fastlvq._checks import Array, contiguous, float_type
 from fastlvq._distances.base import kernels_for
-from fastlvq._search.given import matrix_chunks
+from fastlvq._search.precomputed import matrix_chunks
 from fastlvq._search.relational import lifted
+from fastlvq._solvers import lbfgs
 from fastlvq._threads import run_chunks
-from fastlvq._training import lbfgs
 from fastlvq._training.rules import Rule
 
 _CLUSTER_ROUNDS = 10

@@ -25,14 +25,14 @@ from fastlvq._checks import (
     check_switch,
     float_type,
 )
-from fastlvq._clustering.competitive import INITS, Competition, default_epochs
+from fastlvq._codebooks.online import INITS, Competition, default_epochs
+from fastlvq._data.samples import Samples
 from fastlvq._distances.base import Distance
 from fastlvq._distances.fixed import as_distance
 from fastlvq._estimators import base
 from fastlvq._search.index import Search
 from fastlvq._threads import check_jobs
 from fastlvq._training.plan import SCHEDULES
-from fastlvq._training.samples import Samples
 
 # A unit of a stream counts as dead once this many rows for each unit have passed it by.
 _ROWS_BEFORE_REVIVAL = 10

@@ -8,8 +8,8 @@ import numpy as np
 from fastlvq._checks import CHUNK_CELLS, Array, check_memory, contiguous
 from fastlvq._distances.base import kernels_for
 from fastlvq._search.index import Search
-from fastlvq._search.others import nearest_others
-from fastlvq._training import lbfgs
+from fastlvq._search.leave_one_out import nearest_others
+from fastlvq._solvers import lbfgs
 
 
 class LargeMarginCost:

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
 from fastlvq._checks import Array, check_memory
+from fastlvq._classifiers import scores
 from fastlvq._estimators.base import prepared_search, read_features
 from fastlvq._search.index import Search
 from fastlvq._search.winners import scan_class_distances
-from fastlvq._training import scores
 
 
 class NearestPrototypeMixin(ClassifierMixin):

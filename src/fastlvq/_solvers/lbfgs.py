@@ -7,9 +7,9 @@ import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
 from fastlvq._checks import Array, check_memory
-from fastlvq._training.coordinates import Coordinates
-from fastlvq._training.model import Gradient, Model
-from fastlvq._training.penalty import Penalty
+from fastlvq._solvers.coordinates import Coordinates
+from fastlvq._solvers.model import Gradient, Model
+from fastlvq._solvers.penalty import Penalty
 from fastlvq._training.plan import RULE_PARAMETER_RANGE, Report
 
 _MEMORY = 10

@@ -11,11 +11,11 @@ from fastlvq._checks import Array, as_matrix, check_choice, check_count, check_n
 from fastlvq._distances.base import Distance
 from fastlvq._distances.fixed import as_distance
 from fastlvq._estimators import base
+from fastlvq._solvers.penalty import Strengths
+from fastlvq._starts.prototypes import INITS
 from fastlvq._threads import check_jobs
-from fastlvq._training.penalty import Strengths
 from fastlvq._training.plan import SCHEDULES, Plan
 from fastlvq._training.rules import Rule
-from fastlvq._training.starts import INITS
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from fastlvq._checks import Array, check_choice
 from fastlvq._estimators import base
-from fastlvq._estimators.voting import VotingClassifier, check_neighbours
+from fastlvq._neighbours.voting import VotingClassifier, check_neighbours
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)

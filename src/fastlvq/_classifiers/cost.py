@@ -4,10 +4,10 @@ import dataclasses
 from typing import Any
 
 from fastlvq._checks import Array, check_choice, check_number, is_auto
+from fastlvq._classifiers.classifier import RuleClassifier
 from fastlvq._distances.learned import Relevance
-from fastlvq._estimators.classifier import RuleClassifier
 from fastlvq._estimators.labels import imbalance
-from fastlvq._training.penalty import Strengths
+from fastlvq._solvers.penalty import Strengths
 
 # The parameter for each field of the strengths.
 _PENALTIES = {

@@ -4,8 +4,8 @@ import dataclasses
 from typing import Any
 
 from fastlvq._checks import Array, check_number
+from fastlvq._classifiers.cost import CostClassifier
 from fastlvq._distances.base import Distance
-from fastlvq._estimators.cost import CostClassifier
 from fastlvq._training.plan import Plan
 from fastlvq._training.rules import Rule
 

@@ -4,9 +4,9 @@ import dataclasses
 from typing import Any
 
 from fastlvq._checks import Array
+from fastlvq._classifiers.cost import CostClassifier
 from fastlvq._distances.base import Distance
 from fastlvq._distances.learned import LocalMatrix, Matrix, Relevance
-from fastlvq._estimators.cost import CostClassifier
 from fastlvq._training.plan import Plan
 from fastlvq._training.rules import Rule
 

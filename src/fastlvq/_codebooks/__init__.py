@@ -1,0 +1,1 @@
+"""Vector quantisation: prototypes without labels."""

@@ -1,0 +1,1 @@
+"""Sources of rows, their statistics, and the coordinates that training works in."""

@@ -1,0 +1,1 @@
+"""The methods that keep training rows as neighbours, and metric learning for them."""

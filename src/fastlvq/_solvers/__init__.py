@@ -1,0 +1,1 @@
+"""L-BFGS and per-sample descent, for any rule under any distance."""

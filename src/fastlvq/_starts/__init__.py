@@ -1,0 +1,1 @@
+"""Where prototypes start, and how long their first steps are."""
