@@ -89,7 +89,7 @@ def _with_metric(model: Any) -> Inner:
 def _metric(source: Any) -> tuple[list[str], Array, Array | None]:
     if isinstance(source, Relevances):
         return source.feature_names, source.values, source.omega
-    model, _, names = _with_metric(source.model if isinstance(source, Study) else source)
+    model, _, names, _ = _with_metric(source.model if isinstance(source, Study) else source)
     omega = shared_omega(model) if hasattr(model, "omega_") else None
     return names, model.feature_importances_, omega
 

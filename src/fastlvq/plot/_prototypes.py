@@ -23,7 +23,7 @@ def prototypes(
     A learned metric's prototypes are standardised, so that all features share one axis. With
     ``shape``, as (height, width) or (height, width, 3), up to 400 are drawn as images instead.
     """
-    model, _, names = unwrap(source.model if isinstance(source, Study) else source)
+    model, _, names, _ = unwrap(source.model if isinstance(source, Study) else source)
     if not hasattr(model, "prototypes_"):
         raise ValueError(f"{type(model).__name__} has no prototypes in feature space.")
     values, spread = model.prototypes_, None
