@@ -45,7 +45,7 @@ def with_unit_trace(model: Model) -> Model:
     else:
         trace = float(np.square(values).sum(axis=(-2, -1)).mean())
         values = values / math.sqrt(trace)
-    rule = dataclasses.replace(model.rule, sigma=model.rule.sigma / math.sqrt(trace))
+    rule = dataclasses.replace(model.rule, sigma=model.rule.sigma * math.sqrt(1 / trace))
     distance = distance._with_parameters(values)
     return dataclasses.replace(model, distance=distance, rule=rule)
 
