@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 
 import fastlvq
 from fastlvq import GLVQ, GMLVQ, load, save
-from fastlvq._model_file.layouts import LAYOUTS, check_model
+from fastlvq._model_file.contents import contents_of
 from fastlvq.distances import Custom, Distance
 
 STORED = sorted((Path(__file__).parent / "model_files").glob("version-*/*.lvq"))
@@ -47,9 +47,8 @@ def assert_same(loaded, original):
         assert_array_equal(loaded, original, strict=True)
 
 
-def test_every_estimator_has_a_layout_and_a_stored_file():
+def test_every_estimator_has_a_stored_file():
     estimators = {name for name in fastlvq.__all__ if isinstance(getattr(fastlvq, name), type)}
-    assert estimators == set(LAYOUTS)
     assert estimators <= {file.stem for file in STORED}
 
 
@@ -67,9 +66,32 @@ def test_round_trip_keeps_every_attribute_and_every_bit(cases, name, path):
 
 
 @pytest.mark.parametrize("name", recipes())
-def test_the_layout_checks_every_attribute(cases, name):
-    model = cases[name][0]
-    assert vars(model).keys() - model.get_params().keys() == check_model(model)
+def test_a_model_declares_all_of_its_state(cases, name):
+    assert contents_of(cases[name][0]).notes == {}
+
+
+def test_a_private_attribute_that_is_not_declared_stays_out_of_the_file(path):
+    model = GLVQ().fit(X, CODES)
+    model._cache, model.anchors = os, "a note named as a field"
+    save(model, path)
+    loaded = load(path)
+    assert not hasattr(loaded, "_cache")
+    assert loaded.anchors == model.anchors
+    assert_array_equal(loaded._anchors, model._anchors)
+
+
+@pytest.mark.parametrize("file", STORED, ids=lambda file: f"{file.parent.name}/{file.stem}")
+def test_stored_files_train_on_and_are_saved_again(file, path):
+    model = load(file)
+    _, rows, labels = recipes()[file.stem]
+    save(model, path)
+    assert_same(vars(load(path)), vars(model))
+    if hasattr(model, "partial_fit"):
+        before = model.predict(rows)
+        assert np.mean(model.partial_fit(rows, labels).predict(rows) == before) > 0.7
+    if hasattr(model, "warm_start"):
+        score = model.score(rows, labels)
+        assert model.set_params(warm_start=True).fit(rows, labels).score(rows, labels) > score - 0.2
 
 
 @pytest.mark.parametrize("file", STORED, ids=lambda file: f"{file.parent.name}/{file.stem}")

@@ -74,7 +74,7 @@ def test_foreign_and_truncated_files(content, reason, path):
 @pytest.mark.parametrize(
     ("section", "key", "value", "reason"),
     [
-        (None, "version", 2, "newer format version 2.*Upgrade"),
+        (None, "version", 99, "newer format version 99.*Upgrade"),
         (None, "version", "1", "not a positive integer"),
         (None, "format", "other", "not a file written by"),
         (None, "estimator", "load", "this release lacks"),

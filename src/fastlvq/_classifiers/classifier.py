@@ -32,6 +32,7 @@ from fastlvq._estimators.labels import (
     require_two_classes,
 )
 from fastlvq._estimators.metric import LearnedMetricMixin
+from fastlvq._estimators.state import State
 from fastlvq._solvers.penalty import Strengths
 from fastlvq._training import selection
 from fastlvq._training.fit import Outcome, train
@@ -254,8 +255,37 @@ class RuleClassifier(RuleParameters, NearestPrototypeMixin, LearnedMetricMixin, 
         weights = drawn.weights_at(slice(None))
         return scores.calibrated_temperature(logits, labels, weights, outcome.summary.weight)
 
+    def _declare_state(self, state: State) -> None:
+        state.floats("prototypes_", "prototypes", "features")
+        state.prototype_labels()
+        state.history()
+        distance = state.distance("distance_", "prototypes")
+        if distance._is_metric_learner or state.has("relevances_"):
+            self._declare_metric(state, distance)
+        state.number("temperature_", positive=True)
+        state.floats("_anchors", "prototypes", "features")
+        if state.has("_rates"):
+            state.floats("_rates", "prototypes", least=0)
+        if state.has("solver_"):  # A callback sees the model before it has these.
+            state.get("solver_", str, "text")
+            _declare_summary(state)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.missing == "ignore"
         tags.input_tags.positive_only = getattr(vars(self).get("distance"), "_non_negative", False)
         return tags
+
+
+def _declare_summary(state: State) -> None:
+    summary = state.record("_summary", (field.name for field in dataclasses.fields(Summary)))
+    summary.indices("class_rows", "classes", below=2**63)
+    summary.floats("class_weights", "classes", least=0)
+    summary.floats("present", "classes", "features", least=0)
+    summary.floats("class_means", "classes", "features")
+    summary.floats("squares", "features", least=0)
+    for bound in ("lowest", "highest"):  # Infinite for a column without values.
+        summary.require(
+            not np.isnan(summary.array(bound, "f", "features")).any(), f"{bound} is NaN"
+        )
+    summary.get("has_missing", (bool, np.bool_), "true or false")

@@ -7,6 +7,7 @@ from fastlvq._checks import Array, check_choice, check_number, is_auto
 from fastlvq._classifiers.classifier import RuleClassifier
 from fastlvq._distances.learned import Relevance
 from fastlvq._estimators.labels import imbalance
+from fastlvq._estimators.state import State
 from fastlvq._solvers.penalty import Strengths
 
 # The parameter for each field of the strengths.
@@ -51,3 +52,9 @@ class CostClassifier(RuleClassifier):
     def _set_strengths(self, strengths: Strengths) -> None:
         for field, name in _PENALTIES.items():
             setattr(self, f"{name}_", getattr(strengths, field))
+
+    def _declare_state(self, state: State) -> None:
+        if state.has("solver_"):
+            for name in ("prototype_penalty_", "metric_penalty_", "local_penalty_"):
+                state.require(state.number(name) >= 0, f"{name} is negative")
+        super()._declare_state(state)

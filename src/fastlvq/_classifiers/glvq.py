@@ -7,6 +7,7 @@ from fastlvq._checks import Array
 from fastlvq._classifiers.cost import CostClassifier
 from fastlvq._distances.base import Distance
 from fastlvq._distances.learned import LocalMatrix, Matrix, Relevance
+from fastlvq._estimators.state import State
 from fastlvq._training.plan import Plan
 from fastlvq._training.rules import Rule
 
@@ -42,6 +43,10 @@ class MarginClassifier(CostClassifier):
         super()._go_on(plan, classes)
         if self.learn_steepness:
             plan.rule.steepness, plan.steepness_growth = self.steepness_, 0.0
+
+    def _declare_state(self, state: State) -> None:
+        state.number("steepness_", positive=True)
+        super()._declare_state(state)
 
     def _set_rule(self, rule: Rule) -> None:
         self.steepness_ = float(rule.steepness)

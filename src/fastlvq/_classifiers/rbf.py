@@ -24,6 +24,7 @@ from fastlvq._estimators.labels import (
     row_weights,
 )
 from fastlvq._estimators.metric import LearnedMetricMixin
+from fastlvq._estimators.state import State
 from fastlvq._search.engines import Projector
 from fastlvq._solvers.penalty import Strengths
 from fastlvq._training.plan import Plan
@@ -196,6 +197,15 @@ class RelevanceRBF(BatchTrainedMixin, ClassifierMixin, LearnedMetricMixin, BaseE
 
         search = base.prepared_search(self, self.prototypes_, self.distance_, self.missing)
         search._scan(X, visit, self.n_jobs)
+
+    def _declare_state(self, state: State) -> None:
+        state.floats("prototypes_", "prototypes", "features")
+        state.prototype_labels()
+        state.history()
+        self._declare_metric(state, state.distance("distance_", "prototypes"))
+        state.floats("coef_", "classes", "prototypes")
+        state.floats("intercept_", "classes")
+        state.number("sigma_", positive=True)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -22,6 +22,7 @@ from fastlvq._estimators.labels import (
     row_weights,
 )
 from fastlvq._estimators.precomputed import DissimilarityMixin, read_queries
+from fastlvq._estimators.state import State
 from fastlvq._search.precomputed import check_dissimilarity_matrix
 from fastlvq._search.relational import RelationalSearch, lifted
 from fastlvq._training.rules import Rule
@@ -144,6 +145,17 @@ class RelationalGLVQ(DissimilarityMixin, BatchTrainedMixin, NearestPrototypeMixi
         return [
             np.argsort(-row, kind="stable")[: np.count_nonzero(row)] for row in self.coefficients_
         ]
+
+    def _declare_state(self, state: State) -> None:
+        state.prototype_labels()
+        state.history()
+        used = state.floats("coefficients_", "prototypes", "features", least=0).sum(axis=0)
+        exemplars = state.indices("exemplar_indices_", "exemplars", below=len(used))
+        agree = np.array_equal(exemplars, np.flatnonzero(used))
+        state.require(agree, "exemplar_indices_ does not agree with coefficients_")
+        state.indices("medoid_indices_", "prototypes", below=len(used))
+        state.floats("spreads_", "prototypes")
+        state.number("temperature_", positive=True)
 
     def _read_queries(self, X: ArrayLike) -> Array:
         check_is_fitted(self)

@@ -6,6 +6,7 @@ from typing import Any
 from fastlvq._checks import Array, check_number
 from fastlvq._classifiers.cost import CostClassifier
 from fastlvq._distances.base import Distance
+from fastlvq._estimators.state import State
 from fastlvq._training.plan import Plan
 from fastlvq._training.rules import Rule
 
@@ -62,3 +63,7 @@ class RSLVQ(CostClassifier):
 
     def _set_rule(self, rule: Rule) -> None:
         self.sigma_ = float(rule.sigma)
+
+    def _declare_state(self, state: State) -> None:
+        state.number("sigma_", positive=True)
+        super()._declare_state(state)

@@ -27,6 +27,7 @@ from fastlvq._clustering.bayes import Gaussians, Posterior
 from fastlvq._clustering.rows import ArrayRows, Rows
 from fastlvq._clustering.space import Space
 from fastlvq._estimators import base
+from fastlvq._estimators.state import State
 from fastlvq._threads import check_jobs, one_blas_thread
 
 Auto = Literal["auto"]
@@ -172,6 +173,31 @@ class RegionLinking(ClusterMixin, BaseEstimator):
             twin._fit_rows(ArrayRows(base.read_features(twin, X, reset=True), self.n_jobs))
             found.append(twin.n_clusters_)
         return np.array(found, np.intp)
+
+    def _declare_state(self, state: State) -> None:
+        n_regions = state.sizes["regions"] = state.count("n_regions_", least=1)
+        n_clusters = state.count("n_clusters_", least=1)
+        state.require(n_clusters <= n_regions, "there are more clusters than regions")
+        state.floats("prototypes_", "regions", "features")
+        state.indices("region_sizes_", "regions", below=2**63, least=1)
+        state.indices("region_labels_", "regions", below=n_clusters)
+        state.indices("links_", n_regions - 1, 2, below=n_regions)
+        state.floats("linkage_matrix_", n_regions - 1, 4, least=0)
+        state.number("threshold_")
+        if state.has("labels_"):  # A fit on Dask leaves them out.
+            state.indices("labels_", "rows", below=n_clusters, least=-1)
+        known = state.get("_divergence", str, "text") in linking.DIVERGENCES
+        state.require(known, "its divergence is unknown")
+        state.get("_lowest_log_density", (float, type(None)), "a number")
+        state.floats("_origin", "features")
+        state.number("_unit", positive=True)
+        if state.get("_axes", (np.ndarray, type(None)), "an array") is None:
+            state.sizes["axes"] = state.sizes["features"]
+        else:
+            state.floats("_axes", "axes", "features")
+        state.floats("_means", "regions", "axes")
+        state.floats("_whiteners", "regions", "axes", "axes")
+        state.floats("_log_weights", "regions")
 
     def _fit_rows(self, rows: Rows) -> Self:
         """All of ``fit`` but ``labels_`` and the names of features, on rows kept anywhere."""

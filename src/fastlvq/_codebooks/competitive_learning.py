@@ -30,6 +30,7 @@ from fastlvq._data.samples import Samples
 from fastlvq._distances.base import Distance
 from fastlvq._distances.fixed import as_distance
 from fastlvq._estimators import base
+from fastlvq._estimators.state import State
 from fastlvq._search.index import Search
 from fastlvq._threads import check_jobs
 from fastlvq._training.plan import SCHEDULES
@@ -180,6 +181,15 @@ class CompetitiveLearning(
     @property
     def _n_features_out(self) -> int:
         return len(self.prototypes_)
+
+    def _declare_state(self, state: State) -> None:
+        prototypes = state.floats("prototypes_", "prototypes", "features")
+        state.distance("distance_", "prototypes")
+        state.indices("labels_", "rows", below=len(prototypes))
+        state.indices("counts_", "prototypes", below=2**63)
+        state.count("n_iter_")
+        state.number("inertia_")
+        state.number("quantization_error_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

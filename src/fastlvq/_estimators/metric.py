@@ -10,8 +10,10 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from fastlvq._checks import CHUNK_CELLS, Array, check_memory, contiguous, float_type
+from fastlvq._distances.base import Distance
 from fastlvq._distances.learned import Learned, Relevance
 from fastlvq._estimators.base import read_features
+from fastlvq._estimators.state import POSITIVE, State
 from fastlvq._search.engines import Projector
 from fastlvq._threads import row_chunks, run_chunks
 from fastlvq._training.plan import Fitted
@@ -59,6 +61,18 @@ class LearnedMetricMixin(TransformerMixin):
         else:
             self.omega_ = metric
             self.relevances_ = np.einsum("...kj,...kj->...j", metric, metric)
+
+    def _declare_metric(self, state: State, distance: Distance) -> None:
+        state.require(isinstance(distance, Learned), "distance_ is not a learned metric")
+        assert isinstance(distance, Learned)
+        state.floats("mean_", "features")
+        state.floats("scale_", "features", least=POSITIVE)
+        if isinstance(distance, Relevance):
+            state.floats("relevances_", "features", least=0)
+        else:
+            *matrices, rank, _ = getattr(distance, distance._learned_argument).shape
+            state.floats("omega_", *matrices, rank, "features")
+            state.floats("relevances_", *matrices, "features", least=0)
 
     @property
     def relevance_matrix_(self) -> Array:

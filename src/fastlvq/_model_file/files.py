@@ -1,22 +1,20 @@
 """``save`` and ``load``."""
 
-import copy
 import os
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-import fastlvq
 from fastlvq._checks import Array
-from fastlvq._estimators.base import draw_seed
 from fastlvq._model_file import archive, values
-from fastlvq._model_file.layouts import LAYOUTS, check_model
+from fastlvq._model_file.contents import Contents, contents_of, estimator_class, model_from
+from fastlvq._model_file.migrations import VERSION, migrated
 
 FORMAT = "fastlvq-model"
-VERSION = 1
+_SECTIONS = ("parameters", "state", "notes")
 
 
 def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
@@ -44,28 +42,21 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     ['high']
     """
     name = type(model).__name__
-    if name not in LAYOUTS or getattr(fastlvq, name) is not type(model):
+    if estimator_class(name) is not type(model):
         raise ValueError(
             f"save(model, path) takes one of fastlvq's own estimators, not a {name}. Save a "
             "search's best_estimator_ or a pipeline's step, or use pickle for the whole."
         )
     check_is_fitted(model)
-    parameters = model.get_params(deep=False)
-    state = {
-        key: value
-        for key, value in vars(model).items()
-        # Requests for metadata are scikit-learn's objects, and only steer later fits.
-        if key not in parameters and key != "_metadata_request"
-    }
     arrays: dict[str, Array] = {}
     try:
+        contents = contents_of(model)
         document = {
             "format": FORMAT,
             "version": VERSION,
             "written_by": f"fastlvq {version('fastlvq')}",
             "estimator": name,
-            "parameters": values.encode_named(_without_code(parameters), "parameters", arrays),
-            "state": values.encode_named(state, "state", arrays),
+            **{key: values.encode_named(getattr(contents, key), key, arrays) for key in _SECTIONS},
         }
         # What load would refuse must not replace a good file.
         _build(document, arrays.__getitem__)
@@ -106,16 +97,7 @@ def load(path: str | os.PathLike[str]) -> Any:
             raise ValueError(f"Cannot load {os.fsdecode(path)!r}: {cause}") from error
 
 
-def _without_code(parameters: dict[str, Any]) -> dict[str, Any]:
-    plain = dict(parameters)
-    if "callback" in plain:
-        plain["callback"] = None
-    if isinstance(plain.get("random_state"), (np.random.RandomState, np.random.Generator)):
-        plain["random_state"] = draw_seed(copy.deepcopy(plain["random_state"]))
-    return plain
-
-
-def _build(document: Any, read_array: Any) -> BaseEstimator:
+def _build(document: Any, read_array: Callable[[str], Array]) -> BaseEstimator:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError("it is not a file written by fastlvq.save")
     found, writer = document.get("version"), f"{document.get('written_by')!s:.40}"
@@ -126,21 +108,14 @@ def _build(document: Any, read_array: Any) -> BaseEstimator:
             f"it has the newer format version {found}, from {writer}, and this release reads up to "
             f"version {VERSION}. Upgrade fastlvq"
         )
-    name, parameters, state = (document.get(key) for key in ("estimator", "parameters", "state"))
-    if not (isinstance(name, str) and isinstance(parameters, dict) and isinstance(state, dict)):
+    name = document.get("estimator")
+    sections = [{"notes": {}, **document}.get(key) for key in _SECTIONS]
+    if not (isinstance(name, str) and all(isinstance(section, dict) for section in sections)):
         raise ValueError("it lacks the estimator's name, parameters or state")
-    if name not in LAYOUTS:
+    if estimator_class(name) is None:
         raise ValueError(f"it holds a {name!r:.40} from {writer}, which this release lacks")
-    model = getattr(fastlvq, name)()
-    if unknown := sorted(parameters.keys() - model.get_params(deep=False).keys()):
-        raise ValueError(f"{name} has no parameter {unknown[0]!r:.40}; the file is from {writer}")
-    for key in state:
-        if hasattr(type(model), key) or key in vars(model) or not key.isidentifier():
-            raise ValueError(f"{key!r:.40} is no fitted attribute of {name}")
-    vars(model).update(values.decode_named(parameters, read_array))
-    vars(model).update(values.decode_named(state, read_array))
-    check_model(model)
-    return model
+    contents = Contents(name, *(values.decode_named(section, read_array) for section in sections))
+    return model_from(migrated(contents, found))
 
 
 def _sentence(error: Exception) -> str:

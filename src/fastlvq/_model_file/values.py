@@ -95,5 +95,5 @@ def decode(node: Any, read_array: Callable[[str], Array]) -> Any:
     raise ValueError(f"it holds a value of an unknown form, {node!r:.60}")
 
 
-def decode_named(nodes: dict[str, Any], read_array: Callable[[str], Array]) -> dict[str, Any]:
+def decode_named(nodes: Any, read_array: Callable[[str], Array]) -> dict[str, Any]:
     return {name: decode(node, read_array) for name, node in nodes.items()}

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from fastlvq._checks import Array, check_switch
 from fastlvq._distances.learned import Learned
 from fastlvq._estimators import base
+from fastlvq._estimators.state import State
 from fastlvq._neighbours.hart import GivenPairs, MeasuredPairs, condense, for_rows
 from fastlvq._neighbours.voting import VotingClassifier
 
@@ -85,3 +86,9 @@ class CondensedNN(VotingClassifier):
 
     def _columns(self) -> Array:
         return self.sample_indices_
+
+    def _declare_state(self, state: State) -> None:
+        state.count("n_iter_")
+        n_rows = 2**63 if state.has("prototypes_") else state.sizes["features"]
+        state.indices("sample_indices_", "prototypes", below=n_rows)
+        super()._declare_state(state)

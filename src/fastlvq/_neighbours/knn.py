@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from fastlvq._checks import Array, check_choice
 from fastlvq._estimators import base
+from fastlvq._estimators.state import State
 from fastlvq._neighbours.voting import VotingClassifier, check_neighbours
 
 
@@ -81,3 +82,8 @@ class KNN(VotingClassifier):
             lengths = np.sqrt(lengths)
         # Relative to the nearest, so that no unit overflows, and a zero silences all but zeros.
         return np.divide(lengths[:, :1], lengths, np.ones_like(lengths), where=lengths > 0)
+
+    def _declare_state(self, state: State) -> None:
+        if not state.has("prototypes_"):
+            state.sizes["prototypes"] = state.sizes["features"]
+        super()._declare_state(state)

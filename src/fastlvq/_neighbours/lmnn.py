@@ -23,6 +23,7 @@ from fastlvq._estimators import base
 from fastlvq._estimators.batch import BatchTrainedMixin
 from fastlvq._estimators.labels import read_labels, require_two_classes
 from fastlvq._estimators.metric import LearnedMetricMixin
+from fastlvq._estimators.state import State
 from fastlvq._neighbours.large_margin import LargeMarginCost
 from fastlvq._training.plan import Plan
 from fastlvq._training.rules import Rule
@@ -123,6 +124,11 @@ class LMNN(BatchTrainedMixin, LearnedMetricMixin, BaseEstimator):
             learned = first._with_parameters(omega if omega.any() else start)
             self._set_metric(setup.fitted(dataclasses.replace(setup.model, distance=learned)))
         return self
+
+    def _declare_state(self, state: State) -> None:
+        state.classes()
+        state.history()
+        self._declare_metric(state, state.distance("distance_", "classes"))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -20,6 +20,7 @@ from fastlvq._distances.learned import LocalMatrix
 from fastlvq._estimators import base
 from fastlvq._estimators.labels import read_labels, require_two_classes
 from fastlvq._estimators.precomputed import DissimilarityMixin, read_queries
+from fastlvq._estimators.state import State
 from fastlvq._search.leave_one_out import nearest_others
 from fastlvq._search.precomputed import (
     GivenSearch,
@@ -181,6 +182,15 @@ class VotingClassifier(DissimilarityMixin, ClassifierMixin, BaseEstimator):
             else:
                 self.distance_._check_rows(X[rows], "X", first_row=rows.start)
             raise ValueError(f"Counting from row {rows.start}: {error}") from None
+
+    def _declare_state(self, state: State) -> None:
+        state.prototype_labels()
+        if state.has("prototypes_"):
+            state.floats("prototypes_", "prototypes", "features")
+            state.distance("distance_", "prototypes")
+        else:
+            precomputed = state.get("distance_", str, "text") == "precomputed"
+            state.require(precomputed, "prototypes_ is missing")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,7 +1,11 @@
-"""Checks of a model's attributes, whose sizes must agree wherever they have the same name."""
+"""What a fitted estimator stores in a model file: each field's name, type and shape.
+
+An estimator lists its fields in ``_declare_state(state)``, with one call on a ``State`` for each.
+The same list picks what ``save`` writes, and checks what ``load`` has read.
+"""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,34 +14,43 @@ import numpy as np
 from fastlvq._checks import Array
 from fastlvq._distances.base import Distance
 
+POSITIVE = 5e-324
 
-class Fields:
-    """A size is a number, or a name that takes its number from the first array to use it."""
 
-    def __init__(self, values: dict[str, Any], sizes: dict[str, int]) -> None:
-        self.values = values
+def field_name(attribute: str) -> str:
+    """Whether an attribute is private is no concern of the file."""
+    return attribute.lstrip("_")
+
+
+class State:
+    """Checks fields as they are declared, and gathers them in ``declared``, by attribute.
+
+    A size is a number, or a name that takes its number from the first array to use it.
+    """
+
+    def __init__(self, fields: Mapping[str, Any], sizes: dict[str, int]) -> None:
+        self.fields = fields
         self.sizes = sizes
-        self.checked: set[str] = set()
+        self.declared: dict[str, Any] = {}
 
     def has(self, name: str) -> bool:
-        return name in self.values
+        return field_name(name) in self.fields
 
-    def require(self, holds: object, complaint: str) -> None:
+    def require(self, holds: object, error_message: str) -> None:
         if not holds:
-            raise ValueError(complaint)
+            raise ValueError(error_message)
 
     def get(self, name: str, kind: Any, described: str) -> Any:
         self.require(self.has(name), f"{name} is missing")
-        self.checked.add(name)
-        value = self.values[name]
+        value = self.declared[name] = self.fields[field_name(name)]
         self.require(isinstance(value, kind), f"{name} is not {described}")
         return value
 
-    def record(self, name: str, keys: Iterable[str]) -> "Fields":
+    def record(self, name: str, keys: Iterable[str]) -> "State":
         """The entries of a mapping, which must have just these keys."""
         entries = self.get(name, dict, "a mapping")
         self.require(entries.keys() == set(keys), f"{name} does not have the right entries")
-        return Fields(entries, self.sizes)
+        return State(entries, self.sizes)
 
     def count(self, name: str, least: int = 0) -> int:
         value = self.get(name, Integral, "an integer")
@@ -84,6 +97,23 @@ class Fields:
     def labels(self, name: str, size: str) -> Array:
         value = self.array(name, "biufUMO", size)
         return self.names(name, size) if value.dtype.kind == "O" else value
+
+    def classes(self) -> Array:
+        classes = self.labels("classes_", "classes")
+        ordered = len(classes) > 1 and (classes[:-1] < classes[1:]).all()
+        self.require(ordered, "classes_ is not two or more labels in rising order")
+        return classes
+
+    def prototype_labels(self) -> None:
+        """``classes_`` and ``prototype_labels_``."""
+        classes, labels = self.classes(), self.labels("prototype_labels_", "prototypes")
+        known = labels.dtype == classes.dtype and np.isin(labels, classes).all()
+        self.require(known, "prototype_labels_ has labels that classes_ lacks")
+
+    def history(self) -> None:
+        """``n_iter_`` and ``loss_curve_``."""
+        self.sizes["iterations"] = self.count("n_iter_")
+        self.floats("loss_curve_", "iterations")
 
     def distance(self, name: str, prototypes: str) -> Distance:
         """A distance with all that it has learned, and of the model's shape."""

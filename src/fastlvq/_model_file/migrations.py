@@ -1,0 +1,37 @@
+"""Steps that bring the contents of a file from each format version to the next.
+
+Files of every released version exist, so a step is never removed. A change to what an estimator
+stores, or to the meaning of a parameter, adds a step here and a folder to ``tests/model_files``.
+"""
+
+from collections.abc import Callable
+
+from fastlvq._model_file.contents import Contents
+
+# Version 1 stored every attribute under its own name. These were the estimators' own.
+_VERSION_1_STATE = """
+    classes_ coef_ coefficients_ counts_ distance_ exemplar_indices_ feature_names_in_ inertia_
+    intercept_ labels_ linkage_matrix_ links_ local_penalty_ loss_curve_ mean_ medoid_indices_
+    metric_penalty_ n_clusters_ n_features_in_ n_iter_ n_regions_ omega_ prototype_labels_
+    prototype_penalty_ prototypes_ quantization_error_ region_labels_ region_sizes_ relevances_
+    sample_indices_ scale_ sigma_ solver_ spreads_ steepness_ temperature_ threshold_
+    _anchors _axes _divergence _log_weights _lowest_log_density _means _origin _rates
+    _sklearn_output_config _summary _unit _whiteners
+"""
+
+
+def _from_version_1(contents: Contents) -> Contents:
+    own = _VERSION_1_STATE.split()
+    state = {key.lstrip("_"): value for key, value in contents.state.items() if key in own}
+    notes = {key: value for key, value in contents.state.items() if key not in own}
+    return contents._replace(state=state, notes=notes)
+
+
+_STEPS: list[Callable[[Contents], Contents]] = [_from_version_1]
+VERSION = len(_STEPS) + 1
+
+
+def migrated(contents: Contents, version: int) -> Contents:
+    for step in _STEPS[version - 1 :]:
+        contents = step(contents)
+    return contents
