@@ -22,7 +22,8 @@ _PREFERRED_CHUNKS = 32
 
 
 @functools.cache
-def _cores_within_quota() -> int:
+def _cores_within_quota(affinity: int | None) -> int:
+    """joblib's count reads files, so it is kept for each ``affinity``, on which it depends."""
     from joblib import cpu_count  # Slow to import, and small calls never get here.
 
     return int(cpu_count())
@@ -30,9 +31,8 @@ def _cores_within_quota() -> int:
 
 def usable_cores() -> int:
     """The cores allowed by affinity, CPU quota and ``OMP_NUM_THREADS``."""
-    cores = _cores_within_quota()
-    if hasattr(os, "sched_getaffinity"):
-        cores = min(cores, len(os.sched_getaffinity(0)))
+    affinity = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+    cores = _cores_within_quota(affinity)
     limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     return min(cores, int(limit)) if limit.isdecimal() and int(limit) > 0 else cores
 
@@ -158,18 +158,56 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-_blas_limits: list[Any] = []
-_blas_lock = threading.Lock()
+def _set_blas_threads(counts: dict[Any, int]) -> None:
+    changed = {pool: n for pool, n in counts.items() if pool.get_num_threads() != n}
+    for pool, n in changed.items():
+        pool.set_num_threads(n)
+    if changed:
+        # threadpoolctl now ignores every other thread, until this one leaves a limiter.
+        with _blas().limit(limits=None):
+            pass
+
+
+class _BlasHolders:
+    """The calls that hold BLAS to one thread. They may overlap, and end in any order or thread.
+
+    A limiter for each would not do: the first to end would lift the limit under the others, and
+    the last would put back the 1 that it found.
+    """
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.count = 0
+        # The libraries whose limit is that of the whole process, with what it was at first.
+        self.shared: dict[Any, int] = {}
+
+    def enter(self) -> dict[Any, int]:
+        with self.lock:
+            found = {pool: pool.get_num_threads() for pool in _blas().lib_controllers}
+            if self.count:
+                # Where the limit has not reached this thread, each thread has its own, as in MKL.
+                self.shared = {pool: n for pool, n in self.shared.items() if found[pool] == 1}
+            else:
+                self.shared = found
+            _set_blas_threads(dict.fromkeys(found, 1))
+            self.count += 1
+            return found
+
+    def leave(self, found: dict[Any, int]) -> None:
+        with self.lock:
+            self.count -= 1
+            own = {pool: n for pool, n in found.items() if pool not in self.shared}
+            _set_blas_threads(own if self.count else own | self.shared)
+
+
+_blas_holders = _BlasHolders()
 
 
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Hold BLAS to one thread: its sums depend on its thread count, and its idle threads spin."""
-    with _blas_lock:
-        _blas_limits.append(None if _blas_limits else _blas().limit(limits=1))
+    found = _blas_holders.enter()
     try:
         yield
     finally:
-        with _blas_lock:
-            if (limit := _blas_limits.pop()) is not None:
-                limit.restore_original_limits()
+        _blas_holders.leave(found)
