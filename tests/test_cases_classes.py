@@ -1,7 +1,11 @@
 """Rare, absent, weighted and renamed classes, and the probabilities given to them."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import balanced_accuracy_score
@@ -9,7 +13,7 @@ from sklearn.neighbors import NearestCentroid
 from sklearn.utils.validation import has_fit_parameter
 from subjects import X, assert_finite, assert_same_model, blobs, each_subject, y
 
-from fastlvq import backend
+from fastlvq import GLVQ, backend
 from fastlvq import distances as d
 
 
@@ -162,6 +166,9 @@ LABELS = {
     "pandas strings": lambda y: pd.Series(np.array(["ill", "well"])[y], dtype="string"),
     "nullable integers": lambda y: pd.Series(y, dtype="Int64"),
     "nullable booleans": lambda y: pd.Series(y == 1, dtype="boolean"),
+    "integer objects": lambda y: y.astype(object),
+    "float objects": lambda y: (y + 3.0).astype(object),
+    "boolean objects": lambda y: (y == 1).astype(object),
 }
 
 
@@ -171,6 +178,71 @@ def test_labels_of_any_kind(subject, kind):
     rows, codes = blobs((30, 30))
     expected = LABELS[kind](subject.predictions(rows, codes))
     assert subject.predictions(rows, LABELS[kind](codes)).tolist() == list(expected)
+
+
+@pytest.mark.parametrize(
+    "column", [list, pd.Series, pd.Categorical, pd.array, pl.Series, pa.array], ids=repr
+)
+@pytest.mark.parametrize("names", [["ill", "well", "weak"], [3, 4, 5]])
+def test_a_missing_label_is_named(column, names):
+    labels = [names[code] for code in y]
+    assert GLVQ().fit(X, column(labels)).classes_.tolist() == sorted(names)
+    labels[17] = None
+    with pytest.raises(ValueError, match=r"(missing label|NaN).* at row 17"):
+        GLVQ().fit(X, column(labels))
+
+
+def test_nan_in_a_list_of_text_is_no_class():
+    with pytest.raises(ValueError, match="missing label, nan, at row 119"):
+        GLVQ().fit(X, ["ill"] * 60 + ["well"] * 59 + [np.nan])
+
+
+def test_labels_of_mixed_types_are_named():
+    with pytest.raises(ValueError, match="row 0 has 1, and row 119 has 'two'"):
+        GLVQ().fit(X, np.array([1] * 119 + ["two"], object))
+
+
+@each_subject(lambda subject: subject.is_supervised and subject.is_plain)
+def test_nearly_as_many_classes_as_rows_may_be_a_regression(subject):
+    rows = subject.input(X[:30])
+    with pytest.warns(UserWarning, match="could represent a regression.*30 rows have 16 classes"):
+        subject.fit(rows, np.arange(30) % 16, max_iter=2)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*regression")
+        subject.fit(rows, np.arange(30) % 15, max_iter=2)
+
+
+@each_subject(lambda subject: subject.is_plain and "class_weight" in subject.params)
+@pytest.mark.parametrize(
+    "weights", [pd.Series({"c": 5, "a": 1, "b": 2}), np.array([1, 2, 5]), [1, 2, 5]], ids=type
+)
+def test_class_weights_as_a_series_or_an_array(subject, weights):
+    rows, labels = subject.input(X), np.array(["a", "b", "c"])[y]
+    expected = subject.fit(rows, labels, class_weight={"a": 1, "b": 2, "c": 5}, max_iter=5)
+    assert_same_model(subject.fit(rows, labels, class_weight=weights, max_iter=5), expected, rows)
+
+
+def test_numbers_of_prototypes_as_a_series():
+    model = GLVQ(prototypes_per_class=pd.Series({2: 3, 0: 1, 1: 2})).fit(X, y)
+    assert np.bincount(model.prototype_labels_).tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [
+        ([1, 2], r"has 2 value.* 3 classes"),
+        (2.0, "must be None"),
+        ("even", "must be None"),
+        (np.ones((3, 1)), "must be None"),
+        (["a", "b", "c"], "must hold numbers"),
+        (pd.Series([1, pd.NA, 2]), "must be finite"),
+        (pd.Series([1, 2, 3], index=[0, 1, 1]), "names a class more than once"),
+        (pd.Series([1, 2, 3], index=[1, 2, 3]), r"has no entry for the class\(es\) \[0\]"),
+    ],
+)
+def test_bad_class_weights_are_refused_by_name(weights, message):
+    with pytest.raises(ValueError, match=f"class_weight {message}"):
+        GLVQ(class_weight=weights).fit(X, y)
 
 
 @each_subject()

@@ -1,14 +1,23 @@
 """Data in the dtypes, layouts and containers that users really have."""
 
 import copy
+import datetime
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from subjects import X, assert_same_numbers, each_subject, fitted_numbers, methods, y
+
+from fastlvq import GMLVQ, backend
+
+NAMES = ["age", "mass", "pulse", "sodium", "urea", "zinc"]
+each_library = pytest.mark.parametrize(
+    "frame", [pd.DataFrame, pl.DataFrame, pa.table], ids=["pandas", "polars", "Arrow"]
+)
 
 
 def memory_mapped(X, folder):
@@ -41,6 +50,10 @@ FORMS = {
     "pandas": lambda X, folder: pd.DataFrame(X),
     "pandas nullable": lambda X, folder: pd.DataFrame(X).astype("Int64"),
     "polars": lambda X, folder: pl.DataFrame(X),
+    "Arrow": lambda X, folder: pa.table(pd.DataFrame(X).add_prefix("x")),
+    "pandas on Arrow": lambda X, folder: pd.DataFrame(X).astype("double[pyarrow]"),
+    "frame of objects": lambda X, folder: pd.DataFrame(X).astype({0: object, 1: "category"}),
+    "values of a nullable frame": lambda X, folder: pd.DataFrame(X).convert_dtypes().values,
 }
 
 
@@ -104,21 +117,64 @@ def test_float32_stays_float32(subject, dtype):
 
 
 @each_subject(lambda subject: subject.is_plain and not subject.is_pairwise)
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame], ids=["pandas", "polars"])
+@each_library
 def test_reordered_columns_are_named(subject, frame):
-    names = ["age", "mass", "pulse", "sodium", "urea", "zinc"]
-    table = frame(dict(zip(names, X.T, strict=True)))
-    for method in methods(subject.fit(table, y)):
+    columns = dict(zip(NAMES, X.T, strict=True))
+    reordered = {name: columns[name] for name in ["age", "pulse", "mass", "sodium", "urea", "zinc"]}
+    for method in methods(subject.fit(frame(columns), y)):
         with pytest.raises(ValueError, match=r"(?s)pulse.*mass"):
-            method(table[["age", "pulse", "mass", "sodium", "urea", "zinc"]])
+            method(frame(reordered))
 
 
 @each_subject(plain)
-def test_a_missing_cell_in_a_nullable_frame_is_named(subject):
+@pytest.mark.parametrize(
+    "form", [pd.DataFrame, pd.DataFrame.to_numpy, lambda table: table.astype(object), pa.table]
+)
+def test_a_missing_cell_in_a_nullable_frame_is_named(subject, form):
     table = pd.DataFrame(whole_numbers(subject)).astype("Int64")
     table.iloc[7, 2] = pd.NA
-    with pytest.raises(ValueError, match="row 7, column 2"):
-        subject.fit(table, y)
+    with pytest.raises(ValueError, match="NaN at row 7, column 2"):
+        subject.fit(form(table), y)
+
+
+@pytest.mark.parametrize("gap", [pd.NA, None, pd.NaT])
+def test_a_missing_object_is_a_missing_cell(gap):
+    objects, numbers = X.astype(object), X.copy()
+    objects[3, 1], numbers[3, 1] = gap, np.nan
+    model = GMLVQ(missing="ignore", random_state=0)
+    expected = model.fit(numbers, y).predict_proba(numbers)
+    assert_array_equal(model.fit(objects, y).predict_proba(objects.tolist()), expected)
+    assert objects[3, 1] is gap
+
+
+NOT_NUMBERS = {
+    "the text 'north' at row 1": [None, "north"] * 60,
+    "the date or time 2020-01-02 at row 0": [datetime.date(2020, 1, 2)] * 120,
+    "the date or time 2020-01-02 03:00:00 at row 0": [datetime.datetime(2020, 1, 2, 3)] * 120,
+    "the date or time 2 days.* at row 0": [datetime.timedelta(2)] * 120,
+    "the text '1,5' at row 119": ["1.5"] * 119 + ["1,5"],
+}
+
+
+@each_subject(lambda subject: subject.is_plain and not subject.is_pairwise)
+@each_library
+def test_a_column_of_text_or_dates_is_named(subject, frame):
+    columns = dict(zip(NAMES, X.T, strict=True))
+    model = subject.fit(frame(columns), y, max_iter=2)
+    for found, cells in NOT_NUMBERS.items():
+        for call in [lambda rows: subject.fit(rows, y), *methods(model)]:
+            with pytest.raises(ValueError, match=f"{found}, column 'pulse'.*AutoLVQ"):
+                call(frame(columns | {"pulse": cells}))
+
+
+@pytest.mark.parametrize("form", [list, np.array, lambda rows: np.array(rows, object)])
+def test_text_in_an_array_is_named(form):
+    rows = X.tolist()
+    rows[5][4] = "n/a"
+    with pytest.raises(ValueError, match=r"text 'n/a' at row 5, column 4.*AutoLVQ"):
+        GMLVQ().fit(form(rows), y)
+    with pytest.raises(ValueError, match=r"text 'n/a' at row 5, column 4\.$"):
+        backend.nearest(form(rows), X)
 
 
 @each_subject(plain)

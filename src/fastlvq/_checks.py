@@ -1,9 +1,10 @@
 """Checks and conversions of arguments, with errors that name the cause."""
 
+import datetime
 import math
 import os
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -19,7 +20,11 @@ CHUNK_CELLS = 2**21
 _SCAN_CELLS = 2**18
 
 
-def as_matrix(values: ArrayLike, name: str) -> Array:
+class NotANumberError(ValueError, TypeError):
+    """A cell is no number. Our callers catch a ValueError, and scikit-learn's a TypeError."""
+
+
+def as_matrix(values: ArrayLike, name: str, text_advice: str = "") -> Array:
     """A 2-D array of real numbers in any layout and dtype; an array is never copied."""
     if type(values) is not np.ndarray:
         sparse = sys.modules.get("scipy.sparse")
@@ -28,16 +33,52 @@ def as_matrix(values: ArrayLike, name: str) -> Array:
         if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
             values = np.ma.filled(values.astype(float_type(values.dtype)), np.nan)
         values = np.asarray(values)
-    if values.dtype.kind == "O":
-        try:
-            values = values.astype(np.float64)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"{name} must hold real numbers: {error}") from error
-    if values.dtype.kind not in "fiub":
-        raise ValueError(f"{name} must hold real numbers, got dtype {values.dtype}.")
     if values.ndim != 2 or values.shape[1] == 0:
         raise ValueError(f"{name} must have shape (rows, features), got {values.shape}.")
-    return values
+    if values.dtype.kind in "fiub":
+        return values
+    if values.dtype.kind in "OUS":
+        numbers = as_numbers(values, name, range(values.shape[1]), text_advice)
+        if values.dtype.kind == "O":
+            return numbers
+    raise ValueError(f"{name} must hold real numbers, got dtype {values.dtype}.")
+
+
+def missing_objects(values: Array) -> Array:
+    """Where an array of objects holds None, NaN, or pandas' ``NA`` or ``NaT``."""
+    if (pandas := sys.modules.get("pandas")) is not None:
+        return pandas.isna(values)
+    return (values != values) | np.equal(values, np.array(None))
+
+
+def as_numbers(cells: Array, name: str, columns: Sequence[Any], text_advice: str = "") -> Array:
+    """A matrix of any objects as float64, with NaN where one is missing."""
+    if cells.dtype.kind == "O":
+        cells = np.where(missing_objects(cells), np.nan, cells)
+    try:
+        return cells.astype(np.float64)
+    except (TypeError, ValueError, OverflowError):
+        for column, values in zip(columns, cells.T, strict=True):
+            for row, cell in enumerate(values.tolist()):
+                _check_is_number(cell, name, row, column, text_advice)
+        raise
+
+
+def _check_is_number(cell: Any, name: str, row: int, column: object, text_advice: str) -> None:
+    try:
+        float(cell)
+    except (TypeError, ValueError, OverflowError) as error:
+        if isinstance(cell, (str, bytes)):
+            found, advice = f"the text {cell!r:.60}", text_advice
+        elif isinstance(cell, (datetime.date, datetime.time, datetime.timedelta)):
+            found = f"the date or time {cell}"
+            advice = f" Turn it into a number, such as an age in days.{text_advice}"
+        else:
+            found, advice = f"{cell!r:.60}", f" ({error})"
+        raise NotANumberError(
+            f"{name} must hold real numbers, but has {found} at row {row}, column {column!r}."
+            + advice
+        ) from None
 
 
 def float_type(*dtypes: np.dtype) -> np.dtype:
@@ -125,7 +166,13 @@ def as_integers(values: ArrayLike, name: str, length: int | None = None) -> Arra
 
 def as_weights(values: ArrayLike, name: str, length: int) -> Array:
     """One finite, non-negative float64 for each of ``length`` items; a scalar serves them all."""
-    array = np.asarray(values, dtype=np.float64)
+    array = np.asarray(values)
+    if array.dtype.kind == "O":
+        array = np.where(missing_objects(array), np.nan, array)
+    try:
+        array = array.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}") from None
     if array.shape not in ((), (length,)):
         raise ValueError(f"{name} must be a number or have shape ({length},), got {array.shape}.")
     if array.size and not (array.min() >= 0 and array.max() < math.inf):

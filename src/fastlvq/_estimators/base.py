@@ -1,9 +1,9 @@
 """What all estimators share: input validation, fits that are all or nothing, and progress."""
 
-import contextlib
 import functools
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -12,6 +12,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastlvq._checks import Array, as_matrix
+from fastlvq._estimators.tables import TEXT_ADVICE, column_names, is_table, table_as_matrix
+from fastlvq._progress import progress
 from fastlvq._search.index import Search
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -55,15 +57,21 @@ def read_features(estimator: Any, X: ArrayLike, *, reset: bool) -> Array:
         _check_column_order(X, state.get("feature_names_in_"))
     if isinstance(X, np.ma.MaskedArray):
         X = as_matrix(X, "X")
-    checked = validate_data(estimator, X, reset=reset, dtype="numeric", ensure_all_finite=False)
-    return as_matrix(checked, "X")
+    if is_table(X):
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        matrix = table_as_matrix(X)
+        if not len(matrix):
+            raise ValueError("X has no rows.")
+        return matrix
+    checked = validate_data(estimator, X, reset=reset, dtype=None, ensure_all_finite=False)
+    return as_matrix(checked, "X", TEXT_ADVICE)
 
 
 def _check_column_order(X: Any, fitted_names: Array | None) -> None:
     """scikit-learn refuses reordered columns too, but does not name them."""
-    if fitted_names is None or not hasattr(X, "columns"):
+    if fitted_names is None or (given := column_names(X)) is None:
         return
-    given, expected = list(X.columns), fitted_names.tolist()
+    expected = fitted_names.tolist()
     if given != expected and len(given) == len(expected) and set(given) == set(expected):
         moved = [
             f"- column {i} is {name!r}, but was {was!r}"
@@ -85,22 +93,9 @@ def draw_seed(random_state: object) -> int:
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
-@contextlib.contextmanager
-def progress_bar(estimator: Any, unit: str = "it") -> Iterator[Callable[..., None]]:
+def progress_bar(estimator: Any, unit: str = "it") -> AbstractContextManager[Callable[..., None]]:
     """Yields ``show(done, total, **figures)``, which draws a bar if the estimator is verbose."""
-    if not estimator.verbose:
-        yield lambda *counts, **figures: None
-        return
-    from tqdm.auto import tqdm
-
-    with tqdm(desc=type(estimator).__name__, unit=unit) as bar:
-
-        def show(done: int, total: int | None, **figures: float) -> None:
-            bar.total = total
-            bar.set_postfix(figures, refresh=False)
-            bar.update(done - bar.n)
-
-        yield show
+    return progress(type(estimator).__name__, unit, shown=estimator.verbose)
 
 
 # Kept beside the estimators, so that predicting changes none and pickles hold no packed copy.

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastlvq._checks import Array, as_matrix
 from fastlvq._estimators.base import read_features
+from fastlvq._estimators.tables import column_names
 
 
 class DissimilarityMixin:
@@ -33,9 +34,9 @@ def read_queries(estimator: Any, X: ArrayLike, columns: Array) -> Array:
     X = X if hasattr(X, "shape") else np.asarray(X)
     if np.shape(X)[1:] != columns.shape or len(columns) == estimator.n_features_in_:
         return read_features(estimator, X, reset=False)
-    if hasattr(X, "columns") and hasattr(estimator, "feature_names_in_"):
+    if (names := column_names(X)) and hasattr(estimator, "feature_names_in_"):
         expected = estimator.feature_names_in_[columns]
-        for i, (name, was) in enumerate(zip(X.columns, expected, strict=True)):
+        for i, (name, was) in enumerate(zip(names, expected, strict=True)):
             if name != was:
                 raise ValueError(f"Column {i} of X is {name!r}, but {was!r} is expected there.")
     return as_matrix(X, "X")
