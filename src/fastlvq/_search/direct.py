@@ -4,20 +4,13 @@ import numpy as np
 
 from fastlvq._checks import Array
 from fastlvq._distances.base import Distance, kernels_for, row_reader
-from fastlvq._distances.learned import Learned
+from fastlvq._search.origin import Origin
 from fastlvq._threads import Reusable
 
 
-def _first_bad_row(value: Array) -> int:
+def first_bad_row(value: Array) -> int:
     finite = np.isfinite(value)
     return -1 if finite.all() else int(np.argwhere(~finite)[0, 0])
-
-
-def centre_for(distance: Distance, prototypes: Array) -> Array:
-    """A projection loses the digits of data far from the origin, unless it is centred first."""
-    if isinstance(distance, Learned):
-        return prototypes.mean(axis=0, dtype=np.float64).astype(prototypes.dtype)
-    return np.zeros(prototypes.shape[1], prototypes.dtype)
 
 
 class DirectSearch:
@@ -25,8 +18,17 @@ class DirectSearch:
 
     row_multiple = 1
 
-    def __init__(self, distance: Distance, prototypes: Array, *, missing: bool = False) -> None:
-        dtype, centre = prototypes.dtype, centre_for(distance, prototypes)
+    def __init__(
+        self,
+        distance: Distance,
+        prototypes: Array,
+        origin: Origin | None = None,
+        *,
+        missing: bool = False,
+    ) -> None:
+        dtype = prototypes.dtype
+        centre, subtract_first = origin or Origin(np.zeros_like(prototypes[0]))
+        self.overlooks_nan, missing = subtract_first, missing or subtract_first
         centred = prototypes - centre if centre.any() else prototypes
         self.row_work = distance._row_work(*prototypes.shape) * (len(prototypes) if missing else 1)
         self.kernels = Reusable(
@@ -48,4 +50,5 @@ class DirectSearch:
         kernel = self.kernels.take()
         getattr(kernel, method)(X, *outputs)
         self.kernels.give_back(kernel)
-        return _first_bad_row(outputs[-1])
+        bad_row = first_bad_row(outputs[-1])
+        return first_bad_row(X) if bad_row < 0 and self.overlooks_nan else bad_row

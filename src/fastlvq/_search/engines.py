@@ -9,9 +9,10 @@ from fastlvq._distances.base import Distance, kernels_for, row_reader
 from fastlvq._distances.divergences import Divergence
 from fastlvq._distances.fixed import GaussianKernel, Minkowski, SquaredEuclidean
 from fastlvq._distances.learned import Learned, Matrix, Relevance
-from fastlvq._search.direct import DirectSearch, centre_for
+from fastlvq._search.direct import DirectSearch, first_bad_row
 from fastlvq._search.divergence import DivergenceSearch
 from fastlvq._search.euclidean import EuclideanSearch
+from fastlvq._search.origin import origin_for
 from fastlvq._threads import Reusable
 
 
@@ -31,8 +32,10 @@ class Engine(Protocol):
 def engine_for(distance: Distance, prototypes: Array) -> Engine:
     if isinstance(distance, SquaredEuclidean):
         return EuclideanSearch(prototypes)
-    if isinstance(distance, (Matrix, Relevance)):
-        return ProjectedSearch(distance, prototypes)
+    if isinstance(distance, Learned):
+        return learned_search(
+            distance, prototypes, is_global=isinstance(distance, (Matrix, Relevance))
+        )
     if isinstance(distance, GaussianKernel) or (
         isinstance(distance, Minkowski) and distance.p == 2
     ):
@@ -40,6 +43,43 @@ def engine_for(distance: Distance, prototypes: Array) -> Engine:
     if isinstance(distance, Divergence):
         return DivergenceSearch(distance, prototypes)
     return DirectSearch(distance, prototypes)
+
+
+def learned_search(distance: Learned, prototypes: Array, *, is_global: bool) -> Engine:
+    """``is_global`` says that one linear map serves all the prototypes."""
+    origin = origin_for(distance, prototypes)
+    working = contiguous(prototypes, origin.centre.dtype)
+    engine: Engine = (
+        ProjectedSearch(distance, working, origin.centre)
+        if is_global and not origin.subtract_first
+        else DirectSearch(distance, working, origin)
+    )
+    return engine if working.dtype == prototypes.dtype else WidenedSearch(engine)
+
+
+class WidenedSearch:
+    """A search in double precision, for rows and values in single."""
+
+    def __init__(self, search: Engine) -> None:
+        self.search = search
+        self.row_work, self.row_multiple = 2 * search.row_work, search.row_multiple
+
+    def nearest(self, X: Array, index: Array, value: Array) -> int:
+        return self.run("nearest", X, index, value)
+
+    def k_nearest(self, X: Array, index: Array, value: Array) -> int:
+        return self.run("k_nearest", X, index, value)
+
+    def pairwise(self, X: Array, value: Array) -> int:
+        return self.run("pairwise", X, value)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def run(self, method: str, X: Array, *outputs: Array) -> int:
+        *indices, value = outputs
+        wide = np.empty(value.shape)
+        getattr(self.search, method)(X.astype(np.float64), *indices, wide)
+        value[...] = wide
+        return first_bad_row(value)
 
 
 class Projector:
@@ -69,8 +109,8 @@ class Projector:
 class ProjectedSearch:
     """The Euclidean search on projected rows, with the projected prototypes cached."""
 
-    def __init__(self, distance: Learned, prototypes: Array) -> None:
-        self.project = Projector(distance, centre_for(distance, prototypes))
+    def __init__(self, distance: Learned, prototypes: Array, centre: Array) -> None:
+        self.project = Projector(distance, centre)
         projected = self.project(prototypes)
         distance._check_rows(projected, "The projection of the prototypes")
         self.search = EuclideanSearch(projected)

@@ -18,8 +18,8 @@ from fastlvq._data.samples import Samples
 from fastlvq._distances.base import Distance, row_reader
 from fastlvq._distances.fixed import as_distance
 from fastlvq._distances.learned import LocalMatrix, Projecting
-from fastlvq._search.direct import centre_for
 from fastlvq._search.index import checked_prototypes, checked_shape
+from fastlvq._search.origin import Origin, origin_for
 from fastlvq._search.winners import class_codes
 from fastlvq._solvers.model import Model
 from fastlvq._solvers.steps import Stepper
@@ -146,7 +146,7 @@ def loss_gradient(
     """
     name = "lvq1" if rule == "olvq1" else rule  # They differ in their rates alone.
     settings = Rule(name, activation, steepness, sigma, window, epsilon)
-    samples, model = _accept(
+    samples, model, dtype = _accept(
         X, y, prototypes, prototype_labels, settings, distance, sample_weight, missing, n_jobs
     )
     total = samples.gradient_function(model)(model)
@@ -154,8 +154,8 @@ def loss_gradient(
         raise ValueError(f"The cost or its gradient is not finite: {_why(samples, model)}.")
     return LossGradient(
         total.cost,
-        total.prototypes.astype(samples.dtype, copy=False),
-        model.distance._shape_like_argument(total.parameters.astype(samples.dtype, copy=False)),
+        total.prototypes.astype(dtype, copy=False),
+        model.distance._shape_like_argument(total.parameters.astype(dtype, copy=False)),
         total.rule / settings.parameter if rule in ("glvq", "rslvq") else None,
     )
 
@@ -240,7 +240,7 @@ def train_epoch(
         settings.rates = _olvq_rates(prototype_rates, settings.highest_rate, len(prototypes))
     elif prototype_rates is not None:
         raise ValueError(f'prototype_rates is for the rule "olvq1", not {rule!r}.')
-    samples, model = _accept(
+    samples, model, dtype = _accept(
         X, y, prototypes, prototype_labels, settings, distance, sample_weight, missing, 1, True
     )
     n = samples.shape[0]
@@ -267,7 +267,8 @@ def train_epoch(
     else:
         prototypes[...] = trained.prototypes
     if learns:
-        vars(distance).update(vars(trained.distance))
+        parameters = trained.distance._parameters().astype(dtype, copy=False)
+        vars(distance).update(vars(trained.distance._with_parameters(parameters)))
     if prototype_rates is not None:
         prototype_rates[...] = settings.rates
     return stepper.cost
@@ -304,7 +305,8 @@ def _accept(
     missing: str,
     n_jobs: int | None,
     in_place: bool = False,
-) -> tuple[Samples, Model]:
+) -> tuple[Samples, Model, np.dtype]:
+    """The last is the precision of the results; the work may need a higher one."""
     rule.checked()
     distance = as_distance(distance)
     distance._check_differentiable()
@@ -328,8 +330,12 @@ def _accept(
     run_chunks(check, samples.chunks(10 * X.shape[1]), n_jobs, gaps.append)
     W = contiguous(W, dtype)
     distance = distance._bind(len(W), W.shape[1], None if codes is None else labels)
-    centre = centre_for(distance, W) if isinstance(distance, Projecting) else np.zeros_like(W[0])
-    return samples, Model(W - centre, labels, distance, rule, centre, missing=any(gaps))
+    projects = isinstance(distance, Projecting)
+    centre, subtract_first = origin_for(distance, W) if projects else Origin(np.zeros_like(W[0]))
+    if centre.dtype != dtype:
+        samples = Samples(X, centre.dtype, codes, weights=weights, n_jobs=n_jobs)
+    model = Model(W - centre, labels, distance, rule, centre, missing=any(gaps) or subtract_first)
+    return samples, model, dtype
 
 
 def _why(samples: Samples, model: Model) -> str:
