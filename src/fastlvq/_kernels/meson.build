@@ -1,5 +1,6 @@
 kernel_modules = [
   'cpu',
+  'partition',
   'peak',
   'regions',
   'search',

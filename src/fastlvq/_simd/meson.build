@@ -9,6 +9,7 @@ endif
 
 # Each source is compiled once per instruction set and precision, and exports one function table.
 simd_sources = [
+  'partition.c',
   'peak.c',
   'search.c',
   'loops.c',

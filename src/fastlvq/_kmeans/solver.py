@@ -1,0 +1,163 @@
+"""k-means on rows in memory, under the squared Euclidean distance.
+
+A round searches once for each row's few nearest centres, moves rows among those for some cheap
+sweeps, and then relocates centres that earn little. Wide rows do most rounds on their leading
+principal axes.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlvq._checks import Array, contiguous
+from fastlvq._kmeans.partition import Partition
+from fastlvq._kmeans.seeding import kmeans_plus_plus
+from fastlvq._search.index import Search
+from fastlvq._threads import one_blas_thread, row_chunks, run_chunks
+
+_CANDIDATES = 8
+_MAX_SWEEPS = 8
+_MAX_ROUNDS = 100
+# A sweep, or a round, is the last if it lowers the error by less than this share of it.
+_SWEEP_GAIN = 2e-3
+_ROUND_GAIN = 2e-2
+# For the first so many multiply-adds, which take a few tenths of a second, a tiny gain will do.
+_CHEAP_WORK = 2**32
+_TINY_GAIN = 1e-4
+# A round's sweeps cost as much as searching this many more centres.
+_SWEEPS_AS_CENTRES = 500
+_SEEDING_ROWS = 2**13
+_SEEDING_ROWS_PER_CENTRE = 4
+_AXES = 64
+_AXES_ROWS = 2**11
+
+
+class Solution(NamedTuple):
+    """Each centre is the weighted mean of the rows with its label, and has at least one.
+
+    A row's label is nearly always its nearest centre; search for it where it must be.
+    """
+
+    centres: Array
+    labels: Array
+    n_rounds: int
+
+
+def kmeans(
+    rows: Array,
+    weights: Array | None,
+    count: int,
+    rng: np.random.Generator,
+    *,
+    start: Array | None = None,
+    max_rounds: int | None = None,
+    n_jobs: int | None = 1,
+    report: Callable[[int, int | None], object] = lambda done, total: None,
+) -> Solution:
+    """At most ``count`` centres for checked float32 or float64 rows with positive weights.
+
+    There are fewer if too few rows differ. ``start`` replaces k-means++. Without ``max_rounds``, a
+    small problem runs until it has converged, and a large one until a round gains little.
+    """
+    rows = contiguous(rows, rows.dtype)
+    weights = np.ones(len(rows)) if weights is None else weights / np.float64(weights.max())
+    # With a total of one, no weighted sum of distances overflows.
+    weights = np.maximum(weights / weights.sum(), np.finfo(np.float64).tiny)
+    rounds = _Rounds(max_rounds, n_jobs, report)
+    points = rows
+    if min(rows.shape) > 2 * _AXES and _round_work(rows, count) > _CHEAP_WORK / 4:
+        project = _projection(rows, rng, n_jobs)
+        points, start = project(rows), None if start is None else project(start)
+    if start is None:
+        size = max(_SEEDING_ROWS, _SEEDING_ROWS_PER_CENTRE * count)
+        some = np.sort(rng.choice(len(rows), min(size, len(rows)), replace=False))
+        start = kmeans_plus_plus(points[some], weights[some], count, rng, n_jobs)
+    candidates = _nearest_few(points, contiguous(start, rows.dtype), n_jobs)
+    partition = Partition(points, weights, candidates[:, 0], count, n_jobs)
+    if points is not rows:
+        candidates = rounds.run(partition, candidates, projected=True)
+        partition = Partition(rows, weights, partition.labels, count, n_jobs)
+    rounds.run(partition, candidates)
+    used = partition.groups.sizes > 0
+    return Solution(partition.centres[used], (used.cumsum() - 1)[partition.labels], rounds.done)
+
+
+class _Rounds:
+    """Runs rounds, and counts them and their work over both spaces."""
+
+    def __init__(
+        self, limit: int | None, n_jobs: int | None, report: Callable[[int, int | None], object]
+    ) -> None:
+        self.limit, self.n_jobs, self.report = limit, n_jobs, report
+        self.done, self.work = 0, 0.0
+
+    def run(self, partition: Partition, candidates: Array, projected: bool = False) -> Array:
+        """Improve the partition, starting from these candidates. Returns the last candidates."""
+        last = self.limit or _MAX_ROUNDS
+        if projected:
+            last = max(last - 1, 1)
+        while self.done < last:
+            self.done += 1
+            self.work += _round_work(partition.rows, partition.count)
+            patient = self.work < _CHEAP_WORK or (self.limit is not None and not projected)
+            error, gain = _sweeps(partition, candidates, _TINY_GAIN if patient else _SWEEP_GAIN)
+            self.report(self.done, self.limit)
+            if self.done == last:
+                break
+            relocated = partition.relocate()
+            used = np.flatnonzero(partition.groups.sizes)
+            settled = gain + relocated <= error * (_TINY_GAIN if patient else _ROUND_GAIN)
+            if projected and not patient and self.done > 1:
+                break
+            if settled and (len(used) == partition.count or not relocated):
+                break
+            candidates = used[_nearest_few(partition.rows, partition.centres[used], self.n_jobs)]
+        return candidates
+
+
+def _sweeps(partition: Partition, candidates: Array, least_gain: float) -> tuple[float, float]:
+    """The error before the last sweep, and by how much all of them have lowered it."""
+    total = 0.0
+    for _ in range(_MAX_SWEEPS):
+        error, gain = partition.sweep(candidates)
+        total += gain
+        if gain <= least_gain * error:
+            break
+    return error, total
+
+
+def _nearest_few(rows: Array, centres: Array, n_jobs: int | None) -> Array:
+    # A row has few centres about it if there are few in all, or if it has few features.
+    k = min(_CANDIDATES, max(len(centres) // 16, 4), rows.shape[1] + 2, len(centres))
+    return Search(centres).k_nearest(rows, k, n_jobs=n_jobs)[0]
+
+
+def _round_work(rows: Array, count: int) -> float:
+    return len(rows) * (count + _SWEEPS_AS_CENTRES) * (rows.shape[1] + 16)
+
+
+def _projection(
+    rows: Array, rng: np.random.Generator, n_jobs: int | None
+) -> Callable[[Array], Array]:
+    """The map onto the span of a sample's leading principal axes, found by subspace iteration."""
+    sample = rows[np.sort(rng.choice(len(rows), min(_AXES_ROWS, len(rows)), replace=False))]
+    origin = sample.mean(axis=0, dtype=np.float64).astype(rows.dtype)
+    sample -= origin
+    sample /= np.abs(sample).max() or 1
+    with one_blas_thread():
+        axes = sample[:_AXES].T
+        for _ in range(2):
+            axes = np.linalg.qr(sample.T @ (sample @ axes))[0]
+
+    def project(X: Array) -> Array:
+        points = np.empty((len(X), _AXES), rows.dtype)
+
+        def task(part: slice) -> None:
+            points[part] = (X[part] - origin) @ axes
+
+        with one_blas_thread():
+            run_chunks(task, row_chunks(len(X), axes.size, max_rows=2**18 // len(axes)), n_jobs)
+        return points
+
+    return project

@@ -1,0 +1,96 @@
+"""The batch k-means beneath codebooks, starts and regions."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+from sklearn.cluster import KMeans
+from sklearn.datasets import make_blobs
+from sklearn.metrics import adjusted_rand_score
+
+from fastlvq._kmeans.partition import Partition
+from fastlvq._kmeans.solver import kmeans
+
+
+def means_of(X, weights, labels):
+    members = [labels == label for label in range(labels.max() + 1)]
+    return np.array([np.average(X[rows], axis=0, weights=weights[rows]) for rows in members])
+
+
+def error_of(X, weights, labels):
+    return weights @ np.square(X - means_of(X, weights, labels)[labels]).sum(axis=1)
+
+
+def solve(X, count, weights=None, seed=0, **options):
+    return kmeans(X, weights, count, np.random.default_rng(seed), **options)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_features", [1, 3, 8, 21, 70])
+def test_each_step_lowers_the_error_by_what_it_reports(n_features, dtype):
+    rng = np.random.default_rng(n_features)
+    X = (rng.normal(size=(90, n_features)) + 9 * rng.integers(3, size=(90, 1))).astype(dtype)
+    weights, everyone = rng.uniform(0.1, 3, 90), np.tile(np.arange(7), (90, 1))
+    partition = Partition(X, weights, np.arange(90) % 7, 7, 1)
+    before = error_of(X, weights, partition.labels)
+    gain = partition.relocate()
+    assert gain > 0
+    for _ in range(3):
+        before -= gain
+        assert_allclose(error_of(X, weights, partition.labels), before, rtol=1e-3)
+        error, gain = partition.sweep(everyone)
+        assert_allclose(error, before, rtol=1e-3)
+        assert_allclose(partition.centres, means_of(X, weights, partition.labels), atol=1e-5)
+
+
+@pytest.mark.kernel
+def test_no_single_move_can_improve_a_small_solution():
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(40, 10)), rng.uniform(0.5, 2, 40)
+    centres, labels, _ = solve(X, 4, weights)
+    assert_allclose(centres, means_of(X, weights, labels), atol=1e-12)
+    assert_array_equal(labels, cdist(X, centres).argmin(axis=1))
+    moved = [np.where(np.arange(40) == row, to, labels) for row in range(40) for to in range(4)]
+    assert min(error_of(X, weights, other) for other in moved) == error_of(X, weights, labels)
+
+
+@pytest.mark.parametrize("bad_start", [False, True])
+def test_every_one_of_many_blobs_gets_a_centre(bad_start):
+    X, truth = make_blobs(3000, 16, centers=60, random_state=0)
+    start = np.full((60, 16), 99.0) if bad_start else None
+    assert adjusted_rand_score(solve(X, 60, start=start).labels, truth) == 1
+
+
+def test_skewed_rows_are_served_as_well_as_by_scikit_learn():
+    X = np.random.default_rng(0).lognormal(0, 1.5, (12_000, 4))
+    theirs = KMeans(30, n_init=1, random_state=0).fit(X).inertia_
+    assert error_of(X, np.ones(len(X)), solve(X, 30).labels) < 1.02 * theirs
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_wild_row_that_the_seeding_misses_spoils_no_other_centre(seed):
+    X, truth = make_blobs(30_000, centers=[[0, 0], [20, 0], [0, 20]], random_state=0)
+    X[7], truth[7] = 1e25, 3
+    centres, labels, _ = solve(X, 4, seed=seed)
+    assert adjusted_rand_score(labels, truth) == 1
+    assert_allclose(centres, means_of(X, np.ones(len(X)), labels), atol=1e-9)
+
+
+@pytest.mark.kernel
+def test_there_are_no_more_centres_than_distinct_rows():
+    X = np.repeat([[0.1, 0.7], [0.3, 0.2], [0.9, 0.9]], 7, axis=0)
+    centres, labels, _ = solve(X, 5)
+    assert len(centres) == 3
+    assert_array_equal(centres[labels], X)
+
+
+def test_wide_rows_give_the_same_bits_on_two_threads_and_keep_a_group_off_the_leading_axes():
+    rng = np.random.default_rng(0)
+    X, truth = make_blobs(12_000, 200, centers=90, random_state=0)
+    X = np.c_[X, np.zeros(len(X))].astype(np.float32)
+    rare = rng.choice(np.flatnonzero(truth == 0), 2, replace=False)
+    X[rare, -1], truth[rare] = 60, 90
+    one, two = (solve(X, 91, n_jobs=n_jobs) for n_jobs in (1, 2))
+    assert_array_equal(one.centres, two.centres)
+    assert adjusted_rand_score(one.labels, truth) == 1
