@@ -15,6 +15,8 @@ from sklearn.utils import get_tags
 
 import fastlvq
 from fastlvq import distances as d
+from fastlvq._training.standardise import standardise
+from fastlvq._training.start import start
 
 CLASSES = [
     found
@@ -162,3 +164,12 @@ def assert_same_model(actual, expected, X):
     assert_same_numbers(fitted_numbers(actual), fitted_numbers(expected))
     for ours, theirs in zip(methods(actual), methods(expected), strict=True):
         np.testing.assert_array_equal(ours(X), theirs(X), ours.__name__)
+
+
+def first_problem(samples, settings):
+    """What a solver would be given."""
+    summary = samples.summarize(settings.distance, None)
+    source, _, data = standardise(
+        samples, summary, settings.distance, settings.counts, by_feature=True
+    )
+    return start(source, data, settings)[0]

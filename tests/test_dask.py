@@ -1,5 +1,6 @@
 """Fits on a real cluster of worker processes equal those in one process."""
 
+import dataclasses
 import os
 import signal
 
@@ -8,12 +9,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_moons
-from subjects import blobs
+from subjects import blobs, first_problem
 
 import fastlvq
 from fastlvq import GLVQ, GMLVQ, GRLVQ, KNN, LGMLVQ, LVQ, RSLVQ, RegionLinking
-from fastlvq._data.samples import Samples
-from fastlvq._training.setup import Setup
+from fastlvq._sources.samples import Samples
 
 distributed = pytest.importorskip("distributed")
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
@@ -55,9 +55,9 @@ def test_cost_and_gradient_equal_those_in_one_process():
     from fastlvq._remote.blocks import Blocks
     from fastlvq._remote.sources import RemoteSamples
 
-    local, plan = Samples(X, X.dtype, y, 3), GMLVQ()._plan()
-    plan.counts = np.ones(3, int)
-    model = Setup(local, local.summarize(plan.distance, None), plan).model
+    local = Samples(X, X.dtype, y, 3)
+    settings = dataclasses.replace(GMLVQ()._settings(), counts=np.ones(3, int))
+    model = first_problem(local, settings).model
     remote = RemoteSamples(Blocks(chunked(X, 700)), y, None, None, 1)  # summed in two levels
     found, expected = (source.gradient_function(model)(model) for source in (remote, local))
     for ours, theirs in zip(found, expected, strict=True):

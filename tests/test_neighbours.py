@@ -11,18 +11,18 @@ from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import scale
-from subjects import X, assert_finite, blobs, y
+from subjects import X, assert_finite, blobs, first_problem, y
 
 from fastlvq import GLVQ, GMLVQ, KNN, LMNN, CondensedNN, RelationalGLVQ, RelevanceRBF
 from fastlvq import distances as d
 from fastlvq._classifiers import relational_cost as relational
-from fastlvq._classifiers.rbf_cost import RadialCost
-from fastlvq._data.samples import Samples
 from fastlvq._neighbours.large_margin import LargeMarginCost
+from fastlvq._rules.glvq import GLVQRule
+from fastlvq._rules.radial import RadialBasis
+from fastlvq._solvers.lbfgs import Objective
 from fastlvq._solvers.penalty import Strengths
-from fastlvq._training.plan import Plan
-from fastlvq._training.rules import Rule
-from fastlvq._training.setup import Setup
+from fastlvq._sources.samples import Samples
+from fastlvq._training.settings import Settings
 
 pytestmark = [
     pytest.mark.kernel,
@@ -159,7 +159,7 @@ def assert_gradient(cost, point):
 @pytest.mark.parametrize("power", [1, 4], ids=["Euclidean", "negative distances"])
 def test_the_relational_gradient(power):
     table = relational.Dissimilarities((D[:30, :30] / D.mean()) ** power, 1)
-    rule = Rule("glvq", "softplus", 3.0)
+    rule = GLVQRule(activation="softplus", steepness=3.0)
     cost = relational.RelationalCost(table, y[:30], np.arange(1.0, 31), np.arange(3), rule)
     coefficients = np.random.default_rng(0).dirichlet(np.ones(30), 3)
     assert (table.to_prototypes(coefficients)[0].min() < 0) == (power > 1)
@@ -183,8 +183,8 @@ def test_the_large_margin_cost_and_its_gradient():
 
 def test_the_radial_gradient():
     samples = Samples(X, X.dtype, y, 3)
-    plan = Plan(d.Matrix(3), Rule("glvq"), np.full(3, 2), strengths=Strengths(0.1, 3))
-    cost = RadialCost(Setup(samples, samples.summarize(plan.distance, None), plan), 0.01)
+    settings = Settings(d.Matrix(3), RadialBasis(0.01), np.full(3, 2), strengths=Strengths(0.1, 3))
+    cost = Objective(first_problem(samples, settings))
     assert_gradient(cost, cost.start + np.random.default_rng(0).normal(0, 0.1, len(cost.start)))
 
 

@@ -13,7 +13,12 @@ from fastlvq._distances.base import Distance
 from fastlvq._distances.fixed import as_distance
 from fastlvq._search.index import PrototypeIndex, Search, checked_prototypes
 from fastlvq._search.winners import Winners, class_codes, find_winners
-from fastlvq._training.calls import LossGradient, distance_gradient, loss_gradient, train_epoch
+from fastlvq._training.backend_calls import (
+    LossGradient,
+    distance_gradient,
+    loss_gradient,
+    train_epoch,
+)
 
 __all__ = [
     "LossGradient",

@@ -19,7 +19,7 @@ except ImportError as error:
     ) from error
 
 from fastlvq._checks import Array, check_choice
-from fastlvq._classifiers.cost import CostClassifier
+from fastlvq._classifiers.classifier import RuleClassifier
 from fastlvq._clustering.region_linking import RegionLinking
 from fastlvq._estimators.base import all_or_nothing
 from fastlvq._remote.blocks import Blocks, apply, no_rows, row_blocks
@@ -64,7 +64,7 @@ def fit(estimator: _Estimator, X: Any, y: Any = None, *, sample_weight: Any = No
         validate_data(estimator, columns, skip_check_array=True)
         estimator.__dict__.pop("labels_", None)
         return estimator._fit_rows(RemoteRows(Blocks(X)))
-    if not isinstance(estimator, CostClassifier) or estimator.solver == "sgd":
+    if not isinstance(estimator, RuleClassifier) or vars(estimator).get("solver", "sgd") == "sgd":
         raise ValueError(
             f"{estimator!r} cannot be fitted from sums over the rows. Use RegionLinking, or RSLVQ "
             'or a GLVQ model with solver="lbfgs"; or call partial_fit on one chunk after another.'

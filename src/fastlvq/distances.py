@@ -15,7 +15,8 @@ from fastlvq._distances.fixed import (
     Sobolev,
     SquaredEuclidean,
 )
-from fastlvq._distances.learned import LocalMatrix, Matrix, Relevance
+from fastlvq._distances.learned import Relevance
+from fastlvq._distances.matrices import LocalMatrix, Matrix
 
 __all__ = [
     "CauchySchwarz",

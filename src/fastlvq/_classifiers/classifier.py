@@ -1,8 +1,9 @@
-"""Fitting, for all classifiers that train prototypes by a rule under a distance."""
+"""The one classifier that trains prototypes by a rule under a distance."""
 
 import dataclasses
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -12,20 +13,16 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from fastlvq._checks import (
-    Array,
-    float_type,
-    is_auto,
-)
+from fastlvq._checks import Array, float_type, is_auto
 from fastlvq._classifiers import scores
 from fastlvq._classifiers.parameters import RuleParameters
 from fastlvq._classifiers.prediction import NearestPrototypeMixin
-from fastlvq._data.samples import Samples, Source
 from fastlvq._data.summary import Summary
 from fastlvq._estimators import base
 from fastlvq._estimators.labels import (
     prototype_counts,
     read_class_weight,
+    read_classes,
     read_labels,
     read_sample_weight,
     requested_counts,
@@ -33,14 +30,15 @@ from fastlvq._estimators.labels import (
 )
 from fastlvq._estimators.metric import LearnedMetricMixin
 from fastlvq._estimators.state import State
-from fastlvq._solvers.penalty import Strengths
+from fastlvq._sources.samples import Samples, Source
 from fastlvq._training import selection
 from fastlvq._training.fit import Outcome, train
-from fastlvq._training.plan import Fitted, Plan
-from fastlvq._training.rules import Rule
+from fastlvq._training.settings import Fitted, Settings
 
 
 class RuleClassifier(RuleParameters, NearestPrototypeMixin, LearnedMetricMixin, BaseEstimator):
+    """The named estimators are presets: each gives its ``_rule``, and may give a ``_distance``."""
+
     loss_curve_: Array
 
     @base.all_or_nothing
@@ -81,7 +79,7 @@ class RuleClassifier(RuleParameters, NearestPrototypeMixin, LearnedMetricMixin, 
         if first and classes is None:
             raise ValueError("The first call to partial_fit needs classes, a list of all labels.")
         if classes is not None:
-            listed = read_labels(self, classes, np.size(classes))[0]
+            listed = read_classes(classes)
             if not first and listed.tolist() != self.classes_.tolist():
                 raise ValueError(
                     f"classes={listed.tolist()} differs from before, {self.classes_.tolist()}."
@@ -89,38 +87,30 @@ class RuleClassifier(RuleParameters, NearestPrototypeMixin, LearnedMetricMixin, 
             require_two_classes(listed, len(X))
             self.classes_ = listed
         for name, needs_all in (("class_weight", "balanced"), ("prototypes_per_class", "auto")):
-            if getattr(self, name) == needs_all:
+            if isinstance(given := getattr(self, name), str) and given == needs_all:
                 raise ValueError(f"{name}={needs_all!r} needs all rows at once, so it needs fit.")
         codes = read_labels(self, y, len(X), self.classes_)[1]
         samples = self._samples(X, self.classes_, codes, read_sample_weight(sample_weight, len(X)))
-        plan = self._plan()
-        summary = samples.summarize(plan.distance, plan.missing)
-        self._require_weight(summary)
-        plan.solver, plan.max_iter, plan.streaming = "sgd", 1, True
-        plan.rule.learns_parameter = False
-        plan.strengths = self._strengths(summary.class_rows)
-        has_rows = summary.class_rows > 0
-        if not first:
-            self._go_on(plan, self.classes_)
-            plan.seen = Summary(**self._summary)
-            plan.seed += int(plan.seen.class_rows.sum())
-            has_rows |= plan.seen.class_rows > 0
-        plan.counts = requested_counts(self.prototypes_per_class, self.classes_)
+        settings = self._settings()
+        summary = self._summarize(samples, settings)
+        seen = None if first else Summary(**self._summary)
+        rows_before = np.zeros_like(summary.class_rows) if seen is None else seen.class_rows
+        counts = requested_counts(self.prototypes_per_class, self.classes_)
         if isinstance(self.init, str):
-            plan.counts *= has_rows
-        else:
-            plan.init = self._given_start(plan, X.shape[1])
-        self._check_same_counts(plan)
-        return self._run(samples, summary, plan, self.classes_)
-
-    def _set_rule(self, rule: Rule) -> None:
-        """Publish what the rule has learned."""
-
-    def _set_strengths(self, strengths: Strengths) -> None:
-        """Publish the penalties in use."""
+            counts *= summary.class_rows + rows_before > 0
+        seed = settings.options.seed + int(rows_before.sum())
+        settings = replace(
+            settings,
+            counts=counts,
+            options=replace(settings.options, solver="sgd", max_iter=1, seed=seed, streaming=True),
+            earlier=None if first else self._as_fitted(self.classes_),
+            seen=seen,
+            strengths=self._strengths(settings, summary.class_rows, as_before=False),
+        )
+        return self._train(samples, summary, settings, self.classes_)
 
     def _learns_metric(self) -> bool:
-        return getattr(vars(self).get("distance"), "_is_metric_learner", False)
+        return getattr(self._distance(), "_is_metric_learner", False)
 
     def _resumes(self) -> bool:
         return bool(self.warm_start) and hasattr(self, "prototypes_")
@@ -142,26 +132,59 @@ class RuleClassifier(RuleParameters, NearestPrototypeMixin, LearnedMetricMixin, 
 
     def _fit_source(self, source: Source, classes: Array) -> Self:
         """Fit on rows that may be kept anywhere, whose labels are positions in ``classes``."""
-        plan = self._plan()
-        summary = source.summarize(plan.distance, plan.missing)
-        self._require_weight(summary)
-        present = summary.class_rows > 0
+        settings = self._settings()
+        summary = self._summarize(source, settings)
+        present, resumes = summary.class_rows > 0, self._resumes()
         require_two_classes(classes[present], summary.class_rows.sum())
-        plan.strengths = self._strengths(summary.class_rows)
-        if self._resumes():
-            if classes[present].tolist() != np.unique(self.prototype_labels_).tolist():
-                raise ValueError(
-                    f"warm_start needs the classes of the earlier fit, {self.classes_.tolist()}, "
-                    f"but y has {classes[present].tolist()}."
-                )
-            self._go_on(plan, classes)
-        plan = self._with_counts(plan, source, summary, classes)
-        self._check_same_counts(plan)
+        if resumes and classes[present].tolist() != np.unique(self.prototype_labels_).tolist():
+            raise ValueError(
+                f"warm_start needs the classes of the earlier fit, {self.classes_.tolist()}, "
+                f"but y has {classes[present].tolist()}."
+            )
+        chosen_before = resumes and is_auto(self.prototypes_per_class)
+        settings = replace(
+            settings,
+            earlier=self._as_fitted(classes) if resumes else None,
+            strengths=self._strengths(settings, summary.class_rows, as_before=chosen_before),
+        )
+        settings = self._with_counts(settings, source, summary, classes)
         self.classes_ = classes[present]
-        return self._run(source, summary, plan, classes)
+        return self._train(source, summary, settings, classes)
 
-    def _run(self, source: Source, summary: Summary, plan: Plan, classes: Array) -> Self:
-        before = (self.temperature_, self.loss_curve_.tolist()) if plan.seen else None
+    def _summarize(self, source: Source, settings: Settings) -> Summary:
+        summary = source.summarize(settings.distance, settings.missing)
+        if not summary.class_rows.any():
+            raise ValueError("Every row has a weight of zero, by sample_weight or class_weight.")
+        return summary
+
+    def _as_fitted(self, classes: Array) -> Fitted:
+        return Fitted(np.searchsorted(classes, self.prototype_labels_), dict(vars(self)))
+
+    def _with_counts(
+        self, settings: Settings, source: Source, summary: Summary, classes: Array
+    ) -> Settings:
+        wanted, given = self.prototypes_per_class, not isinstance(self.init, str)
+        if not is_auto(wanted):
+            placed = given or settings.earlier is not None
+            counts = prototype_counts(wanted, classes, summary.class_rows, placed=placed)
+            return replace(settings, counts=counts)
+        if given:
+            raise ValueError('prototypes_per_class="auto" cannot start from an array as init.')
+        if earlier := settings.earlier:
+            return replace(settings, counts=np.bincount(earlier.labels, minlength=len(classes)))
+        free = [name for name, strength in self._penalties().items() if strength is None]
+        with base.progress_bar(self, " settings") as show:
+            return selection.choose(source, summary, settings, free, lambda n: show(n, None))
+
+    def _train(self, source: Source, summary: Summary, settings: Settings, classes: Array) -> Self:
+        """Train, calibrate, and publish."""
+        if settings.earlier:
+            codes, counts = np.unique(settings.earlier.labels, return_counts=True)
+            if not np.array_equal(counts, settings.counts[codes]):
+                raise ValueError("A fitted model cannot go on with another prototypes_per_class.")
+        if not isinstance(self.init, str):
+            settings = replace(settings, init=self._given_start(settings, source.shape[1]))
+        before = (self.temperature_, self.loss_curve_.tolist()) if settings.seen else None
         with base.progress_bar(self) as show:
 
             def observe(current: Callable[[], Fitted], losses: list[float], limit: int) -> bool:
@@ -173,7 +196,7 @@ class RuleClassifier(RuleParameters, NearestPrototypeMixin, LearnedMetricMixin, 
                 self._publish(current(), classes, losses)
                 return bool(self.callback(self))
 
-            outcome = train(source, summary, plan, observe)
+            outcome = train(source, summary, settings, observe)
         self._publish(outcome.fitted, classes, outcome.losses)
         self._summary = vars(outcome.summary.of_classes(np.isin(classes, self.classes_)))
         self.temperature_ = self._calibrated_temperature(outcome, classes)
@@ -184,69 +207,21 @@ class RuleClassifier(RuleParameters, NearestPrototypeMixin, LearnedMetricMixin, 
             self.loss_curve_ = np.array(before[1] + outcome.losses)
             self.n_iter_ = len(self.loss_curve_)
         self.solver_ = outcome.solver
-        self._set_strengths(plan.strengths)
-        if outcome.complaint:
-            warnings.warn(
-                outcome.complaint, ConvergenceWarning, stacklevel=4 if plan.streaming else 5
-            )
+        for name in self._penalties():
+            setattr(self, f"{name}_", getattr(settings.strengths, name))
+        if outcome.warning:
+            depth = 4 if settings.options.streaming else 5
+            warnings.warn(outcome.warning, ConvergenceWarning, stacklevel=depth)
         return self
-
-    def _with_counts(self, plan: Plan, source: Source, summary: Summary, classes: Array) -> Plan:
-        given = not isinstance(self.init, str)
-        if not is_auto(self.prototypes_per_class):
-            placed = given or plan.earlier is not None
-            plan.counts = prototype_counts(
-                self.prototypes_per_class, classes, summary.class_rows, placed=placed
-            )
-            if given:
-                plan.init = self._given_start(plan, source.shape[1])
-            return plan
-        if given:
-            raise ValueError('prototypes_per_class="auto" cannot start from an array as init.')
-        if plan.earlier:
-            plan.counts = np.bincount(plan.earlier.labels, minlength=len(classes))
-            return plan
-        with base.progress_bar(self, " settings") as show:
-            free = self._free_penalties()
-            return selection.choose(source, summary, plan, free, lambda done: show(done, None))
-
-    def _require_weight(self, summary: Summary) -> None:
-        if not summary.class_rows.any():
-            raise ValueError("Every row has a weight of zero, by sample_weight or class_weight.")
-
-    def _go_on(self, plan: Plan, classes: Array) -> None:
-        """Make the plan start from the fitted model."""
-        state = vars(self)
-        plan.earlier = Fitted(
-            self.prototypes_,
-            np.searchsorted(classes, self.prototype_labels_),
-            self.distance_,
-            dataclasses.replace(plan.rule, rates=state.get("_rates")),
-            state.get("omega_", state.get("relevances_")),
-            self._anchors,
-        )
-
-    def _check_same_counts(self, plan: Plan) -> None:
-        if plan.earlier:
-            codes, counts = np.unique(plan.earlier.labels, return_counts=True)
-            if not np.array_equal(counts, plan.counts[codes]):
-                raise ValueError("A fitted model cannot go on with another prototypes_per_class.")
 
     def _publish(self, fitted: Fitted, classes: Array, losses: list[float]) -> None:
         for stale in ("omega_", "relevances_", "mean_", "scale_", "_rates"):
             self.__dict__.pop(stale, None)
-        self.prototypes_ = fitted.prototypes
+        self.__dict__.update(fitted.attributes)
         self.prototype_labels_ = classes[fitted.labels]
-        self.distance_ = fitted.distance
         self.loss_curve_ = np.array(losses)
         self.n_iter_ = len(losses)
         self.temperature_ = 1.0
-        self._anchors = fitted.anchors
-        self._set_rule(fitted.rule)
-        if fitted.rule.rates is not None:
-            self._rates = fitted.rule.rates
-        if fitted.metric is not None:
-            self._set_metric(fitted)
 
     def _calibrated_temperature(self, outcome: Outcome, classes: Array) -> float:
         drawn = outcome.drawn
@@ -259,9 +234,7 @@ class RuleClassifier(RuleParameters, NearestPrototypeMixin, LearnedMetricMixin, 
         state.floats("prototypes_", "prototypes", "features")
         state.prototype_labels()
         state.history()
-        distance = state.distance("distance_", "prototypes")
-        if distance._is_metric_learner or state.has("relevances_"):
-            self._declare_metric(state, distance)
+        state.learned_distance("prototypes")
         state.number("temperature_", positive=True)
         state.floats("_anchors", "prototypes", "features")
         if state.has("_rates"):
@@ -269,11 +242,13 @@ class RuleClassifier(RuleParameters, NearestPrototypeMixin, LearnedMetricMixin, 
         if state.has("solver_"):  # A callback sees the model before it has these.
             state.get("solver_", str, "text")
             _declare_summary(state)
+            for name in self._penalties():
+                state.require(state.number(f"{name}_") >= 0, f"{name}_ is negative")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.missing == "ignore"
-        tags.input_tags.positive_only = getattr(vars(self).get("distance"), "_non_negative", False)
+        tags.input_tags.positive_only = getattr(self._distance(), "_non_negative", False)
         return tags
 
 

@@ -1,55 +1,30 @@
 """Generalised LVQ, and its presets with a learned metric."""
 
 import dataclasses
-from typing import Any
 
-from fastlvq._checks import Array
-from fastlvq._classifiers.cost import CostClassifier
+from fastlvq._classifiers.classifier import RuleClassifier
+from fastlvq._classifiers.parameters import CostParameters
 from fastlvq._distances.base import Distance
-from fastlvq._distances.learned import LocalMatrix, Matrix, Relevance
+from fastlvq._distances.learned import Relevance
+from fastlvq._distances.matrices import LocalMatrix, Matrix
 from fastlvq._estimators.state import State
-from fastlvq._training.plan import Plan
-from fastlvq._training.rules import Rule
-
-# A steep softplus mostly sees misclassified rows, whose cost falls when noise inflates both
-# distances. So a learned metric needs a gentle one, or noise would earn relevance.
-_STEEPNESS: dict[type, float] = {Relevance: 5.0, Matrix: 3.0, LocalMatrix: 5.0}
-# More prototypes leave narrower margins, which the gentlest softplus would hardly tell apart.
-_MATRIX_STEEPNESS_GROWTH = 1 / 3
+from fastlvq._rules.base import Rule
+from fastlvq._rules.glvq import GLVQRule
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
-class MarginClassifier(CostClassifier):
+class MarginClassifier(CostParameters, RuleClassifier):
     activation: str = "softplus"
     steepness: float | None = None
     learn_steepness: bool = False
 
     def _rule(self) -> Rule:
-        if self.learn_steepness and self.activation != "sigmoid":
-            raise ValueError(
-                f'learn_steepness needs activation="sigmoid": under {self.activation!r} the cost '
-                "has no best steepness."
-            )
-        steepness = self.steepness
-        if steepness is None:
-            steepness = _STEEPNESS.get(type(self._distance()), 20.0)
-        return Rule("glvq", self.activation, steepness, learns_parameter=bool(self.learn_steepness))
-
-    def _solver_settings(self) -> dict[str, Any]:
-        grows = self.steepness is None and isinstance(self._distance(), Matrix)
-        return {**super()._solver_settings(), "steepness_growth": grows * _MATRIX_STEEPNESS_GROWTH}
-
-    def _go_on(self, plan: Plan, classes: Array) -> None:
-        super()._go_on(plan, classes)
-        if self.learn_steepness:
-            plan.rule.steepness, plan.steepness_growth = self.steepness_, 0.0
+        learns = bool(self.learn_steepness)
+        return GLVQRule(activation=self.activation, steepness=self.steepness, learns=learns)
 
     def _declare_state(self, state: State) -> None:
         state.number("steepness_", positive=True)
         super()._declare_state(state)
-
-    def _set_rule(self, rule: Rule) -> None:
-        self.steepness_ = float(rule.steepness)
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
@@ -151,12 +126,7 @@ class GLVQ(MarginClassifier):
     distance: Distance | None = None
 
 
-class MetricPreset(MarginClassifier):
-    def _learns_metric(self) -> bool:
-        return True
-
-
-class GRLVQ(MetricPreset):
+class GRLVQ(MarginClassifier):
     """:class:`GLVQ` under ``Relevance()``: it learns one relevance for each feature.
 
     Examples
@@ -172,7 +142,7 @@ class GRLVQ(MetricPreset):
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
-class GMLVQ(MetricPreset):
+class GMLVQ(MarginClassifier):
     """:class:`GLVQ` under ``Matrix(rank)``: it learns one linear map of the features.
 
     With fewer rows than features the map is learned in the span of the rows, so time and memory
@@ -199,7 +169,7 @@ class GMLVQ(MetricPreset):
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
-class LGMLVQ(MetricPreset):
+class LGMLVQ(MarginClassifier):
     """:class:`GLVQ` under ``LocalMatrix(rank, per)``, whose class borders are piecewise quadratic.
 
     Parameters

@@ -2,10 +2,10 @@
 
 import dataclasses
 
-from fastlvq._checks import check_choice
 from fastlvq._classifiers.classifier import RuleClassifier
 from fastlvq._distances.base import Distance
-from fastlvq._training.rules import KOHONEN_RULES, Rule
+from fastlvq._rules.base import Rule
+from fastlvq._rules.named import KOHONEN_RULES, rule_named
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
@@ -49,5 +49,5 @@ class LVQ(RuleClassifier):
     epsilon: float = 0.1
 
     def _rule(self) -> Rule:
-        name = check_choice(self.rule, "rule", KOHONEN_RULES)
-        return Rule(name, window=self.window, epsilon=self.epsilon)
+        options = {"window": self.window, "epsilon": self.epsilon}
+        return rule_named(self.rule, KOHONEN_RULES, highest_rate=self.learning_rate, **options)

@@ -1,4 +1,4 @@
-"""The parameters that all classifiers with a rule share, and the plan that they make."""
+"""The parameters that classifiers with a rule share, and the settings that they make."""
 
 import dataclasses
 from collections.abc import Callable, Mapping
@@ -8,14 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastlvq._checks import Array, as_matrix, check_choice, check_count, check_number, check_switch
-from fastlvq._distances.base import Distance
 from fastlvq._distances.fixed import as_distance
 from fastlvq._estimators import base
+from fastlvq._estimators.labels import imbalance
+from fastlvq._rules.base import Rule
 from fastlvq._solvers.penalty import Strengths
+from fastlvq._solvers.problem import Options
+from fastlvq._solvers.sgd import SCHEDULES
 from fastlvq._starts.prototypes import INITS
 from fastlvq._threads import check_jobs
-from fastlvq._training.plan import SCHEDULES, Plan
-from fastlvq._training.rules import Rule
+from fastlvq._training.settings import Settings
+
+_PROTOTYPE_PENALTY = 0.03
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
@@ -39,26 +43,16 @@ class RuleParameters:
     random_state: int | np.random.RandomState | np.random.Generator | None = None
     n_jobs: int | None = None
 
-    def _distance(self) -> Distance:
-        return as_distance(vars(self).get("distance"))
+    def _distance(self) -> Any:
+        """The distance as it is given, unchecked. A preset makes its own."""
+        return vars(self).get("distance")
 
     def _rule(self) -> Rule:
         raise NotImplementedError
 
-    def _solver_settings(self) -> dict[str, Any]:
-        """Fields of the plan that only some estimators set."""
-        return {}
-
-    def _strengths(self, class_rows: Array) -> Strengths:
-        return Strengths()
-
-    def _free_penalties(self) -> list[str]:
-        """The fields of the strengths that the user has left open."""
-        return []
-
-    def _plan(self) -> Plan:
+    def _settings(self) -> Settings:
         """The parameters that do not depend on the data, checked."""
-        distance = self._distance()
+        distance, rule = as_distance(self._distance()), self._rule()
         distance._check_differentiable()
         distance._check_missing_option(self.missing)
         check_jobs(self.n_jobs)
@@ -66,31 +60,60 @@ class RuleParameters:
             raise ValueError(f"callback must be None or a callable, got {self.callback!r}.")
         check_switch(self.warm_start, "warm_start")
         rate, metric_rate = self.learning_rate, self.metric_learning_rate
-        return Plan(
+        options = Options(
+            check_choice(vars(self).get("solver", "sgd"), "solver", ("auto", "lbfgs", "sgd")),
+            None if self.max_iter is None else check_count(self.max_iter, "max_iter"),
+            check_number(self.tol, "tol", closed=True),
+            None if rate is None else check_number(rate, "learning_rate"),
+            None
+            if metric_rate is None
+            else check_number(metric_rate, "metric_learning_rate", closed=True),
+            check_choice(self.schedule, "schedule", SCHEDULES),
+            check_switch(self.shuffle, "shuffle"),
+            base.draw_seed(self.random_state),
+        )
+        return Settings(
             distance,
-            self._rule().checked(),
+            rule,
             counts=np.empty(0, np.intp),
             init=check_choice(self.init, "init", INITS) if isinstance(self.init, str) else "auto",
             standardize=check_switch(self.standardize, "standardize"),
             missing=self.missing,
-            max_iter=None if self.max_iter is None else check_count(self.max_iter, "max_iter"),
-            tol=check_number(self.tol, "tol", closed=True),
-            learning_rate=None if rate is None else check_number(rate, "learning_rate"),
-            metric_learning_rate=None
-            if metric_rate is None
-            else check_number(metric_rate, "metric_learning_rate", closed=True),
-            schedule=check_choice(self.schedule, "schedule", SCHEDULES),
-            shuffle=check_switch(self.shuffle, "shuffle"),
-            seed=base.draw_seed(self.random_state),
-            **self._solver_settings(),
+            options=options,
         )
 
-    def _given_start(self, plan: Plan, n_features: int) -> Array:
-        start, shape = as_matrix(self.init, "init"), (int(plan.counts.sum()), n_features)
+    def _penalties(self) -> dict[str, float | None]:
+        """Those that the estimator has, as they are given."""
+        names = (field.name for field in dataclasses.fields(Strengths))
+        return {name: vars(self)[name] for name in names if name in vars(self)}
+
+    def _strengths(self, settings: Settings, class_rows: Array, *, as_before: bool) -> Strengths:
+        """``as_before`` keeps those that were left open at the values of the earlier fit."""
+        defaults = Strengths(_PROTOTYPE_PENALTY, settings.distance._metric_penalty)
+        factor, strengths = imbalance(self.class_weight, class_rows), {}
+        for name, given in self._penalties().items():
+            if given is None:
+                given = factor * getattr(defaults, name)
+                given = vars(self).get(f"{name}_", given) if as_before else given
+            strengths[name] = check_number(given, name, closed=True)
+        return Strengths(**strengths)
+
+    def _given_start(self, settings: Settings, n_features: int) -> Array:
+        start, shape = as_matrix(self.init, "init"), (int(settings.counts.sum()), n_features)
         if start.shape != shape:
             raise ValueError(
                 f"init must have shape {shape}: prototypes_per_class rows for each class, in the "
                 f"order of the sorted classes. Got {start.shape}."
             )
-        plan.distance._check_rows(start, "init")
+        settings.distance._check_rows(start, "init")
         return start
+
+
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class CostParameters(RuleParameters):
+    """What a rule with a cost adds: a choice of solver, and penalties."""
+
+    solver: str = "auto"
+    prototype_penalty: float | None = None
+    metric_penalty: float | None = None
+    local_penalty: float | None = None

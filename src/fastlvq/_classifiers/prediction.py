@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
 
 from fastlvq._checks import Array, check_memory
 from fastlvq._classifiers import scores
 from fastlvq._estimators.base import prepared_search, read_features
+from fastlvq._estimators.labels import LabelClassifierMixin
 from fastlvq._search.index import Search
 from fastlvq._search.winners import scan_class_distances
 
 
-class NearestPrototypeMixin(ClassifierMixin):
+class NearestPrototypeMixin(LabelClassifierMixin):
     classes_: Array
     prototypes_: Array
     prototype_labels_: Array

@@ -6,17 +6,17 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
 from fastlvq._checks import Array, check_memory, check_number, check_switch, float_type
 from fastlvq._classifiers import scores
-from fastlvq._classifiers.rbf_cost import RadialCost
-from fastlvq._data.samples import Samples
-from fastlvq._distances.learned import Matrix
+from fastlvq._distances.kernels import Projector
+from fastlvq._distances.matrices import Matrix
 from fastlvq._estimators import base
 from fastlvq._estimators.batch import BatchTrainedMixin
 from fastlvq._estimators.labels import (
+    LabelClassifierMixin,
     imbalance,
     prototype_counts,
     read_labels,
@@ -25,11 +25,11 @@ from fastlvq._estimators.labels import (
 )
 from fastlvq._estimators.metric import LearnedMetricMixin
 from fastlvq._estimators.state import State
-from fastlvq._search.engines import Projector
+from fastlvq._rules.radial import RadialBasis
 from fastlvq._solvers.penalty import Strengths
-from fastlvq._training.plan import Plan
-from fastlvq._training.rules import Rule
-from fastlvq._training.setup import Setup
+from fastlvq._sources.samples import Samples
+from fastlvq._training.fit import train
+from fastlvq._training.settings import Settings
 
 # By default a class has a centre for every so many rows, within limits.
 _ROWS_PER_CENTRE = 10
@@ -37,7 +37,7 @@ _MOST_CENTRES = 5
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
-class RelevanceRBF(BatchTrainedMixin, ClassifierMixin, LearnedMetricMixin, BaseEstimator):
+class RelevanceRBF(BatchTrainedMixin, LabelClassifierMixin, LearnedMetricMixin, BaseEstimator):
     """A radial-basis-function network whose centres, metric and outputs are learned together.
 
     A centre w responds with ``φ = exp(-‖Ω (x - w)‖² / 2σ²)``, and the classes have the
@@ -134,25 +134,27 @@ class RelevanceRBF(BatchTrainedMixin, ClassifierMixin, LearnedMetricMixin, BaseE
         samples = Samples(
             X, float_type(X.dtype), codes, len(self.classes_), weights=weights, n_jobs=self.n_jobs
         )
-        plan = Plan(
+        settings = Settings(
             distance,
-            Rule("glvq"),
+            RadialBasis(output_penalty),
             self._counts(class_rows[present]),
             standardize=check_switch(self.standardize, "standardize"),
             missing=self.missing,
             strengths=Strengths(*strengths),
-            seed=base.draw_seed(self.random_state),
+            options=self._options(base.draw_seed(self.random_state)),
         )
-        with self._training(len(X)) as run:
-            setup = Setup(samples, samples.summarize(distance, self.missing), plan)
-            cost = RadialCost(setup, output_penalty)
-            fitted: Any = setup.fitted(run(cost.minimise, cost.start))
-            self.prototypes_ = fitted.prototypes
-            self.prototype_labels_ = self.classes_[fitted.labels]
-            self.coef_ = fitted.rule.outputs[:, :-1].copy()
-            self.intercept_ = fitted.rule.outputs[:, -1].copy()
-            self.sigma_ = float(fitted.rule.sigma)
-            self._set_metric(fitted)
+        summary = samples.summarize(distance, self.missing)
+        with base.progress_bar(self) as show:
+            outcome = train(
+                samples,
+                summary,
+                settings,
+                lambda _, losses, limit: bool(show(len(losses), limit, loss=losses[-1])),
+            )
+        labels, attributes = outcome.fitted
+        self.__dict__.update(attributes, prototype_labels_=self.classes_[labels])
+        del self.__dict__["_anchors"]
+        self._record(outcome.losses, outcome.warning, stacklevel=4)
         return self
 
     def predict(self, X: ArrayLike) -> Array:
@@ -189,7 +191,7 @@ class RelevanceRBF(BatchTrainedMixin, ClassifierMixin, LearnedMetricMixin, BaseE
     def _fill(self, out: Array, X: Array, convert: Callable[[Array], Array]) -> None:
         """Write ``convert`` of the logits, chunk by chunk."""
         # Unlike BLAS, it gives a row the same bits in any batch.
-        weigh = Projector(Matrix(omega=self.coef_), np.zeros(self.coef_.shape[1]))
+        weigh = Projector(self.coef_, np.zeros(self.coef_.shape[1]))
 
         def visit(rows: slice, distances: Array) -> None:
             basis = np.multiply(distances, -0.5 / self.sigma_**2, dtype=np.float64)
@@ -202,7 +204,7 @@ class RelevanceRBF(BatchTrainedMixin, ClassifierMixin, LearnedMetricMixin, BaseE
         state.floats("prototypes_", "prototypes", "features")
         state.prototype_labels()
         state.history()
-        self._declare_metric(state, state.distance("distance_", "prototypes"))
+        state.learned_distance("prototypes")
         state.floats("coef_", "classes", "prototypes")
         state.floats("intercept_", "classes")
         state.number("sigma_", positive=True)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from fastlvq._checks import Array, check_count, check_memory
+from fastlvq._checks import Array, check_count, check_memory, check_number
 from fastlvq._classifiers import relational_cost as relational
 from fastlvq._classifiers import scores
 from fastlvq._classifiers.prediction import NearestPrototypeMixin
@@ -23,9 +23,9 @@ from fastlvq._estimators.labels import (
 )
 from fastlvq._estimators.precomputed import DissimilarityMixin, read_queries
 from fastlvq._estimators.state import State
+from fastlvq._rules.glvq import GLVQRule
 from fastlvq._search.precomputed import check_dissimilarity_matrix
 from fastlvq._search.relational import RelationalSearch, lifted
-from fastlvq._training.rules import Rule
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
@@ -107,7 +107,9 @@ class RelationalGLVQ(DissimilarityMixin, BatchTrainedMixin, NearestPrototypeMixi
     @base.all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train on the square matrix ``X``, which is read in chunks and is not kept."""
-        rule = Rule("glvq", self.activation, self.steepness).checked()
+        rule = GLVQRule(
+            activation=self.activation, steepness=check_number(self.steepness, "steepness")
+        )
         if self.n_exemplars is not None:
             check_count(self.n_exemplars, "n_exemplars")
         X = base.read_features(self, X, reset=True)
@@ -126,13 +128,13 @@ class RelationalGLVQ(DissimilarityMixin, BatchTrainedMixin, NearestPrototypeMixi
 
         D = relational.Dissimilarities(X, self.n_jobs)
         cost = relational.RelationalCost(D, codes, weights, labels, rule)
-        with self._training(len(X)) as run:
+        with self._training(len(X)) as minimise:
             seed = base.draw_seed(self.random_state)
             coefficients = relational.first_coefficients(D, codes, weights, labels, seed)
-            coefficients = run(cost.minimise, coefficients)
+            coefficients = cost.trained(coefficients, minimise)
             if self.n_exemplars is not None:
                 few = relational.few_exemplars(D, coefficients, members, self.n_exemplars)
-                coefficients = run(cost.minimise, few)
+                coefficients = cost.trained(few, minimise)
             distances, self.spreads_ = D.to_prototypes(coefficients)
             self.coefficients_, self.prototype_labels_ = coefficients, classes[labels]
             self.exemplar_indices_ = np.flatnonzero(coefficients.any(axis=0))

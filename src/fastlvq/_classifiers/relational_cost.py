@@ -1,16 +1,14 @@
 """GLVQ on a dissimilarity matrix D, with each prototype a convex combination α of its class."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from fastlvq._checks import Array, contiguous, float_type
-from fastlvq._distances.base import kernels_for
+from fastlvq._distances.kernels import kernels_for
+from fastlvq._rules.base import Rule
 from fastlvq._search.precomputed import matrix_chunks
 from fastlvq._search.relational import lifted
 from fastlvq._solvers import lbfgs
 from fastlvq._threads import run_chunks
-from fastlvq._training.rules import Rule
 
 _CLUSTER_ROUNDS = 10
 # The share of a first prototype that is spread over its whole class: a zero could never grow.
@@ -56,7 +54,7 @@ class RelationalCost:
         self.D, self.codes = D, contiguous(codes, np.intp)
         self.weights, self.shares = weights, weights / weights.sum()
         self.kernels = kernels_for(np.dtype(np.float64))
-        self.rule = rule.kernel(self.kernels, labels)
+        self.rule = rule.kernel(self.kernels, contiguous(labels, np.intp))
 
     def value_and_gradient(self, coefficients: Array) -> tuple[float, Array]:
         distances, spreads = self.D.to_prototypes(coefficients)
@@ -70,9 +68,7 @@ class RelationalCost:
         by_samples = self.D.combine(pulls.T / size) * size
         return cost, by_samples - pulls.sum(axis=0)[:, None] * (distances + spreads[:, None])
 
-    def minimise(
-        self, start: Array, max_iter: int, tol: float, report: Callable[[float], bool]
-    ) -> Array:
+    def trained(self, start: Array, minimise: lbfgs.Minimise) -> Array:
         """L-BFGS on u with ``α = u² / Σ u²``, so that α stays convex, and its zeros stay zero."""
         support = start > 0
 
@@ -88,10 +84,7 @@ class RelationalCost:
             slope -= (slope * coefficients).sum(axis=1, keepdims=True)
             return cost, (2 * roots / totals * slope)[support]
 
-        point = lbfgs.minimise_function(
-            objective, np.sqrt(start[support]), max_iter, tol, lambda _, loss: report(loss)
-        )
-        return unpack(point)[2]
+        return unpack(minimise(objective, np.sqrt(start[support])))[2]
 
 
 def first_coefficients(

@@ -1,18 +1,17 @@
 """Robust soft LVQ."""
 
 import dataclasses
-from typing import Any
 
-from fastlvq._checks import Array, check_number
-from fastlvq._classifiers.cost import CostClassifier
+from fastlvq._classifiers.classifier import RuleClassifier
+from fastlvq._classifiers.parameters import CostParameters
 from fastlvq._distances.base import Distance
 from fastlvq._estimators.state import State
-from fastlvq._training.plan import Plan
-from fastlvq._training.rules import Rule
+from fastlvq._rules.base import Rule
+from fastlvq._rules.rslvq import RSLVQRule
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
-class RSLVQ(CostClassifier):
+class RSLVQ(CostParameters, RuleClassifier):
     """Robust soft LVQ: prototypes as a mixture, trained for the likelihood of the labels.
 
     Each prototype has the likelihood ``exp(-d / 2σ²)``. Prediction is by the nearest prototype.
@@ -50,19 +49,7 @@ class RSLVQ(CostClassifier):
     _relative_logits = False
 
     def _rule(self) -> Rule:
-        return Rule("rslvq", learns_parameter=bool(self.learn_sigma))
-
-    def _solver_settings(self) -> dict[str, Any]:
-        sigma = None if self.sigma is None else check_number(self.sigma, "sigma")
-        return {**super()._solver_settings(), "sigma": sigma}
-
-    def _go_on(self, plan: Plan, classes: Array) -> None:
-        super()._go_on(plan, classes)
-        if (plan.sigma is None or self.learn_sigma) and len(set(self.prototype_labels_)) > 1:
-            plan.sigma = self.sigma_
-
-    def _set_rule(self, rule: Rule) -> None:
-        self.sigma_ = float(rule.sigma)
+        return RSLVQRule(sigma=self.sigma, learns=bool(self.learn_sigma))
 
     def _declare_state(self, state: State) -> None:
         state.number("sigma_", positive=True)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlvq._checks import Array
-from fastlvq._data.frame import principal_axes
+from fastlvq._data.axes import principal_axes
 from fastlvq._threads import one_blas_thread
 
 # A region's covariance has the square of this many cells, and too few rows to fill more.

@@ -26,14 +26,14 @@ from fastlvq._checks import (
     float_type,
 )
 from fastlvq._codebooks.online import INITS, Competition, default_epochs
-from fastlvq._data.samples import Samples
 from fastlvq._distances.base import Distance
 from fastlvq._distances.fixed import as_distance
 from fastlvq._estimators import base
 from fastlvq._estimators.state import State
 from fastlvq._search.index import Search
+from fastlvq._solvers.sgd import SCHEDULES
+from fastlvq._sources.samples import Samples
 from fastlvq._threads import check_jobs
-from fastlvq._training.plan import SCHEDULES
 
 # A unit of a stream counts as dead once this many rows for each unit have passed it by.
 _ROWS_BEFORE_REVIVAL = 10

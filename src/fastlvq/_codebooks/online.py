@@ -6,15 +6,16 @@ from collections.abc import Callable
 import numpy as np
 
 from fastlvq._checks import Array, contiguous
-from fastlvq._data.frame import Frame
-from fastlvq._data.samples import Samples
 from fastlvq._distances.base import Distance
-from fastlvq._distances.learned import LocalMatrix, Matrix
+from fastlvq._model import Model
+from fastlvq._rules.base import Rule
+from fastlvq._rules.competitive import Competitive
+from fastlvq._rules.kohonen import OLVQ1
 from fastlvq._search.index import Search
 from fastlvq._solvers.sgd import scheduled
-from fastlvq._solvers.steps import Stepper
+from fastlvq._solvers.steps import Stepper, step_gain
+from fastlvq._sources.samples import Samples
 from fastlvq._starts import prototypes as starts
-from fastlvq._training.rules import Rule
 
 INITS = ("k-means++", "random")
 _STEPS_PER_PROTOTYPE = 2000
@@ -40,14 +41,11 @@ class Competition:
         self.samples, self.count, self.rng = samples, count, rng
         n_rows, n_features = samples.shape
         summary = samples.summarize(distance, None)
-        self.frame = Frame.of(summary, distance, samples.dtype)
-        spread = math.sqrt(summary.variance.sum())
-        self.distance = distance._fit_to_spread(spread)._bind(count, n_features)
+        self.frame = distance._frame(summary, samples.dtype)
+        self.distance = distance._with_spread(lambda: summary.spread)._bind(count, n_features)
         self.working_distance = self.distance._in_unit(self.frame.unit)
         # Starts and step sizes are found before it is known which prototype gets which matrix.
-        self.shared_distance = self.working_distance
-        if isinstance(self.distance, LocalMatrix):
-            self.shared_distance = Matrix(omega=max(self.distance._stack, key=np.linalg.norm))
+        self.shared_distance = self.working_distance._for_any_prototype()
 
         size = max(min(_DRAW_ROWS, _DRAW_CELLS // n_features), _DRAW_ROWS_PER_PROTOTYPE * count)
         drawn = np.sort(rng.choice(n_rows, min(size, n_rows), replace=False))
@@ -57,14 +55,15 @@ class Competition:
         rows, distance = self.rows, self.shared_distance
         if init == "random":
             picked = self.rng.choice(len(rows), self.count, replace=False)
-            return self.frame.to_user(starts.into_domain(rows[picked], distance))
+            return self.frame.to_user(distance._as_prototypes(rows[picked]))
         prototypes = starts.quantise(rows, np.ones(len(rows)), self.count, distance, self.rng)
         return self.frame.to_user(_relocated(prototypes, rows, distance, self.rng))
 
     def admit(self, rows: Array) -> Array:
         """A copy of the rows that can serve as prototypes."""
-        if self.distance._non_negative:
-            rows = self.frame.to_user(starts.into_domain(self._to_working(rows), self.distance))
+        working = self._to_working(rows)
+        if (inside := self.distance._as_prototypes(working)) is not working:
+            rows = self.frame.to_user(inside)
         return np.array(rows, self.frame.dtype, order="C")
 
     def train(
@@ -76,7 +75,7 @@ class Competition:
         shuffle: bool,
         report: Callable[[int, int], object],
     ) -> Array:
-        stepper, gain = self._stepper(prototypes, Rule("competitive"))
+        stepper, gain = self._stepper(prototypes, Competitive())
         n_steps, all_steps = 0, n_epochs * self.samples.shape[0]
         for epoch in range(n_epochs):
             for order in self.samples.epoch(self.rng if shuffle else None, 1.0):
@@ -89,7 +88,7 @@ class Competition:
     def average(self, prototypes: Array, wins: Array, highest_rate: float, shuffle: bool) -> Array:
         """One pass in which each prototype goes on as the running mean of the rows it has won."""
         # With one class, OLVQ1 always attracts, and takes a rate from 1/n to 1/(n + 1).
-        rule = Rule("olvq1", rates=np.minimum(1 / (wins + 1), highest_rate), highest_rate=1.0)
+        rule = OLVQ1(rates=np.minimum(1 / (wins + 1), highest_rate), highest_rate=1.0)
         stepper, gain = self._stepper(prototypes, rule)
         for order in self.samples.epoch(self.rng if shuffle else None, 1.0):
             stepper.step(order, np.full(len(order), gain), np.zeros(len(order)))
@@ -127,12 +126,10 @@ class Competition:
         return contiguous(self.frame.to_working(rows), self.frame.dtype)
 
     def _stepper(self, prototypes: Array, rule: Rule) -> tuple[Stepper, float]:
-        working = self._to_working(prototypes)
-        if self.distance._non_negative:
-            working = np.maximum(working, 2 * starts.FLOOR)
+        working = self.distance._trainable(self._to_working(prototypes))
         labels = np.zeros(self.count, np.intp)
-        model = self.frame.model(working, labels, self.working_distance, rule)
-        gain = starts.step_gain(self.rows, working, self.shared_distance)
+        model = Model.in_frame(self.frame, working, labels, self.working_distance, rule)
+        gain = step_gain(self.rows, working, self.shared_distance)
         return Stepper(self.samples, model), gain
 
 
@@ -151,7 +148,7 @@ def _relocated(
             break
         losses = np.bincount(index[:, 0], second - errors, len(prototypes))
         trials = rng.choice(len(rows), _RELOCATION_TRIALS, p=errors / errors.sum())
-        homes = starts.into_domain(rows[trials], distance)
+        homes = distance._as_prototypes(rows[trials])
         would_be = Search(homes, distance).pairwise(rows, n_jobs=1)
         gains = np.maximum(errors[:, None] - would_be, 0).sum(axis=0)
         if gains.max() <= losses.min():

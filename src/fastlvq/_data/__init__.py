@@ -1,1 +1,1 @@
-"""Sources of rows, their statistics, and the coordinates that training works in."""
+"""Statistics of rows, and the centred, scaled coordinates that training works in."""

@@ -1,6 +1,7 @@
 """Weighted statistics of rows, which can be merged across chunks."""
 
 import dataclasses
+import math
 
 import numpy as np
 
@@ -93,6 +94,11 @@ class Summary:
         """Exactly zero for a column that is constant up to rounding."""
         varies = self.highest - self.lowest > 4 * np.finfo(np.float64).eps * np.abs(self.mean)
         return np.where(varies, _ratio(self.squares, self.present.sum(axis=0)), 0)
+
+    @property
+    def spread(self) -> float:
+        """The root-mean-square distance from the mean."""
+        return math.sqrt(self.variance.sum())
 
     @property
     def centroids(self) -> Array:

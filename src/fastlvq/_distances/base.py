@@ -1,26 +1,42 @@
-"""What every distance has in common."""
+"""The interface of a distance. Others ask it to act, and never which one it is."""
 
 import copy
 import inspect
-from types import ModuleType
-from typing import Any, ClassVar, Self
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from fastlvq._checks import Array, check_cells, check_choice, check_non_negative, contiguous
-from fastlvq._kernels import lvq_f32, lvq_f64
+from fastlvq._checks import Array, check_cells, check_choice, contiguous
+from fastlvq._data.frame import Frame, WorkingRows
+from fastlvq._data.summary import Summary
+from fastlvq._distances.coordinates import Coordinates
+from fastlvq._distances.kernels import kernels_for, row_reader
+from fastlvq._distances.penalty import MetricPenalty
+from fastlvq._kernels import lvq_f64
 
 NO_PARAMETERS = np.empty((0, 1))
 
 
-def kernels_for(dtype: np.dtype) -> ModuleType:
-    return lvq_f32 if dtype == np.float32 else lvq_f64
+class Embedding(NamedTuple):
+    """A distance as ``convert(‖project(x) - project(w)‖²)``, where ``convert`` rises.
+
+    None stands for the identity. ``project`` has a ``row_work``, as a ``Projector`` has.
+    """
+
+    project: Any = None
+    convert: Callable[[Array], Array] | None = None
 
 
-def row_reader(dtype: np.dtype, offset: Array, scale: Array | None = None) -> lvq_f64.RowReader:
-    """What hands rows to a kernel, as ``(x - offset) * scale``."""
-    scale = np.ones(len(offset), dtype) if scale is None else scale
-    return kernels_for(dtype).RowReader(contiguous(offset, dtype), contiguous(scale, dtype))
+class Earlier(NamedTuple):
+    """In a warm start: the earlier fit's attributes, and which of the prototypes it had."""
+
+    attributes: Mapping[str, Any]
+    known: Array
+
+
+NOT_FITTED = Earlier({}, np.empty(0, bool))
 
 
 class Distance:
@@ -32,12 +48,22 @@ class Distance:
 
     # d(a x, a w) = a**degree d(x, w); None if a change of unit has no such simple effect.
     _degree: ClassVar[int | None] = 2
+    # Whether d(x + c, w + c) = d(x, w), and whether d(x, a w) = d(x, w).
     _ignores_offset: ClassVar[bool] = True
+    _ignores_length: ClassVar[bool] = False
     _non_negative: ClassVar[bool] = False
-    _differentiable: ClassVar[bool] = True
     _handles_missing: ClassVar[bool] = False
+    # Whether it learns a weight for each feature, and so has relevances and a linear map.
     _is_metric_learner: ClassVar[bool] = False
-    _has_positive_parameters: ClassVar[bool] = False
+    # Whether that map mixes features. Its kernel then projects rows and prototypes apart.
+    _mixes_features: ClassVar[bool] = False
+    # Whether it ranks prototypes by ``bias - x · factors``, and so has ``_linear_ranking``.
+    _ranks_linearly: ClassVar[bool] = False
+    # Whether its kernel's step at the rate η is already ``η (x - w)``.
+    _steps_to_row: ClassVar[bool] = False
+    _prototype_coordinates: ClassVar[Coordinates] = Coordinates()
+    _parameter_coordinates: ClassVar[Coordinates] = Coordinates()
+    _metric_penalty: ClassVar[float] = 0.5
     # Work for each feature of a pair, in vectorised multiply-adds.
     _cell_work: ClassVar[float] = 2
 
@@ -74,53 +100,29 @@ class Distance:
         vars(twin).update(params)
         return twin
 
-    def _bind(self, n_prototypes: int, n_features: int, labels: Array | None = None) -> Self:
-        """Check the arguments against a model's shape, and return them with defaults filled in.
+    # Binding: the methods that make kernels or deal in parameters need a bound distance.
 
-        The methods that make kernels or deal in parameters need a bound distance.
-        """
+    def _bind(self, n_prototypes: int, n_features: int, labels: Array | None = None) -> Self:
+        """Check the arguments against a model's shape, and return them with defaults filled in."""
         return self
 
-    def _fit_to_spread(self, spread: float) -> Self:
+    def _bind_to_rows(self, n_rows: int, n_features: int, labels: Array) -> Self:
+        """The same, for rows that take the place of the prototypes that it was learned with."""
+        return self._bind(n_rows, n_features, labels)
+
+    def _with_spread(self, spread: Callable[[], float]) -> Self:
         """Fill in arguments that default to the data's root-mean-square radius."""
         return self
 
-    def _in_unit(self, unit: float) -> Self:
-        """The distance for data that was divided by ``unit``."""
+    def _for_prototypes(self, index: Array) -> Self:
+        """A bound distance, for these of its prototypes."""
         return self
 
-    def _for_ranking(self) -> "Distance":
-        """A distance that orders prototypes alike, and does not saturate."""
+    def _for_any_prototype(self) -> "Distance":
+        """A stand-in for a bound distance that treats all prototypes alike."""
         return self
 
-    @property
-    def _learns(self) -> bool:
-        return self._is_metric_learner
-
-    def _parameters(self) -> Array:
-        """The numbers that the kernel can learn, as one matrix."""
-        return NO_PARAMETERS
-
-    def _with_parameters(self, parameters: Array) -> Self:
-        return self
-
-    def _shape_like_argument(self, parameters: Array) -> Any:
-        """Parameters, or their gradient, in the shape that the user gives them."""
-        return None
-
-    def _row_work(self, n_prototypes: int, n_features: int) -> float:
-        return n_prototypes * (self._cell_work * (n_features + 8) + 16) + 8 * n_features + 100
-
-    def _make_kernel(self, kernels: Any, *shapes: tuple[int, ...], **options: bool) -> Any:
-        return getattr(kernels, type(self).__name__)(*shapes, **options)
-
-    def _kernel(self, prototypes: Array, **options: bool) -> lvq_f64.Distance:
-        """A compiled twin in the prototypes' precision, loaded with them."""
-        parameters = contiguous(self._parameters(), prototypes.dtype)
-        kernels = kernels_for(prototypes.dtype)
-        kernel = self._make_kernel(kernels, prototypes.shape, parameters.shape, **options)
-        kernel.load(prototypes, parameters)
-        return kernel
+    # Its domain.
 
     def _check_rows(
         self,
@@ -138,7 +140,7 @@ class Distance:
         advice = ""
         if missing == "error" and self._handles_missing:
             advice = ' Pass missing="ignore" to use only the features that are present.'
-        has_nan = check_cells(
+        return check_cells(
             rows,
             name,
             dtype=dtype,
@@ -146,9 +148,6 @@ class Distance:
             allow_nan=missing == "ignore",
             nan_advice=advice,
         )
-        if self._non_negative:
-            check_non_negative(rows, name, type(self).__name__, first_row)
-        return has_nan
 
     def _check_missing_option(self, missing: str) -> None:
         if check_choice(missing, "missing", ("error", "ignore")) == "ignore" and (
@@ -160,12 +159,161 @@ class Distance:
             )
 
     def _check_differentiable(self) -> None:
-        if not self._differentiable:
-            raise ValueError(
-                f"{type(self).__name__} has no gradient, so no rule can move prototypes under it. "
-                "Use KNN or CondensedNN, or RelationalGLVQ on its pairwise distances."
-            )
+        """Refuse to train prototypes without a gradient."""
+
+    def _check_trainable(self, prototypes: Array) -> None:
+        """Refuse prototypes from which no step can be taken."""
+
+    def _as_prototypes(self, rows: Array) -> Array:
+        """Working rows, moved well inside the domain of prototypes if they are not."""
+        return rows
+
+    def _trainable(self, prototypes: Array) -> Array:
+        """Working prototypes, moved just off the edge of their domain if they are on it."""
+        return prototypes
 
     def _why_not_finite(self, x: Array, w: Array) -> str:
         """Why the distance of a pair that passed its checks, or its slope, is not finite."""
         return f"it overflows {x.dtype}"
+
+    # Its kernel, and how it is searched.
+
+    def _row_work(self, n_prototypes: int, n_features: int) -> float:
+        return n_prototypes * (self._cell_work * (n_features + 8) + 16) + 8 * n_features + 100
+
+    def _make_kernel(self, kernels: Any, *shapes: tuple[int, ...], **options: bool) -> Any:
+        return getattr(kernels, type(self).__name__)(*shapes, **options)
+
+    def _kernel(self, prototypes: Array, **options: bool) -> lvq_f64.Distance:
+        """A compiled twin in the prototypes' precision, loaded with them."""
+        parameters = contiguous(self._parameters(), prototypes.dtype)
+        kernels = kernels_for(prototypes.dtype)
+        kernel = self._make_kernel(kernels, prototypes.shape, parameters.shape, **options)
+        kernel.load(prototypes, parameters)
+        return kernel
+
+    def _embedding(self, centre: Array) -> Embedding | None:
+        """How it maps to a Euclidean search, if it does, for rows that lie about ``centre``."""
+        return None
+
+    def _linear_map(self) -> Array:
+        """A learned metric's map, for a ``Projector``. Local maps are stacked."""
+        raise NotImplementedError
+
+    def _for_ranking(self) -> "Distance":
+        """A distance that orders prototypes alike, and does not saturate."""
+        return self
+
+    def _from_ranking(self, values: Array) -> Array:
+        """Its own values, from those of ``_for_ranking``."""
+        return values
+
+    def _as_lengths(self, values: Array) -> Array:
+        return np.sqrt(values) if self._degree == 2 else values
+
+    def _as_squares(self, values: Array) -> Array:
+        return values**2 if self._degree == 1 else values
+
+    def _slopes(self, x: Array, w: Array) -> Array:
+        """∂d/∂w for each row of ``x`` and the same row of ``w``, to which it is bound."""
+        slopes, reader = np.empty_like(w), row_reader(w.dtype, np.zeros(w.shape[1]))
+        self._kernel(w).paired_slopes(reader, x, slopes)
+        return slopes
+
+    def _feature_terms(self, x: Array, w: Array) -> Array:
+        """For rows paired likewise: each feature's part of the distance, up to a factor a row."""
+        return (w - x) * self._slopes(x, w)
+
+    # What it learns.
+
+    @property
+    def _learns(self) -> bool:
+        return self._is_metric_learner
+
+    def _parameters(self) -> Array:
+        """The numbers that the kernel can learn, as one matrix."""
+        return NO_PARAMETERS
+
+    def _with_parameters(self, parameters: Array) -> Self:
+        return self
+
+    def _shape_like_argument(self, parameters: Array) -> Any:
+        """Parameters, or their gradient, in the shape that the user gives them."""
+        return None
+
+    def _coordinates(self) -> Array:
+        """What it learns, without constraints, and of shape (matrices, rank, features)."""
+        learned = self._parameters() if self._learns else NO_PARAMETERS
+        return self._parameter_coordinates.of(learned[None].astype(np.float64))
+
+    def _at(self, coordinates: Array, dtype: np.dtype) -> Self:
+        if not self._learns:
+            return self
+        parameters = self._parameter_coordinates.values(coordinates)
+        return self._with_parameters(parameters.reshape(-1, parameters.shape[-1]).astype(dtype))
+
+    def _chain(self, gradient: Array, coordinates: Array) -> Array:
+        """A gradient by the parameters, as one by the coordinates."""
+        if not self._learns:
+            return coordinates
+        return self._parameter_coordinates.chain(gradient.reshape(coordinates.shape), coordinates)
+
+    def _penalty(self, strength: float, local: float) -> MetricPenalty:
+        """The penalty on a distance that starts as this one."""
+        return MetricPenalty(self._coordinates(), strength, local)
+
+    def _normalised(self) -> tuple[Self, float]:
+        """The form in which steps keep it, and the factor by which that changes its values."""
+        return self, 1.0
+
+    def _fitted_shapes(self) -> dict[str, tuple[int, ...]]:
+        """The arrays that a fit under it has, by name. It refuses if it has not been fitted."""
+        return {}
+
+    # A fit: into working coordinates, to its start, and back.
+
+    def _frame(self, summary: Summary, dtype: np.dtype, standardize: bool = False) -> Frame:
+        unit = None if standardize and self._is_metric_learner else self._unit(summary)
+        return Frame.of(summary, dtype, unit, self._ignores_offset)
+
+    def _unit(self, summary: Summary) -> float:
+        return 1.0 if self._degree is None else math.sqrt(summary.variance.mean()) or 1.0
+
+    def _in_unit(self, unit: float) -> Self:
+        """The distance for data that was divided by ``unit``."""
+        return self
+
+    def _prototype_variance(self, data: WorkingRows) -> float:
+        """That of a typical feature, in the coordinates of the prototypes."""
+        return 1.0
+
+    def _steepness(self, prototypes_per_class: float) -> float:
+        """The steepness of GLVQ's cost that suits it."""
+        return 20.0
+
+    def _unlearned(self, data: WorkingRows, labels: Array, earlier: Earlier) -> "Distance":
+        """The working distance under which prototypes with these labels are placed."""
+        given = self._with_spread(lambda: data.summary.spread)
+        if self._learns and type(fitted := earlier.attributes.get("distance_")) is type(self):
+            given = fitted
+        return given._bind(len(labels), len(data.frame.offset))._in_unit(data.frame.unit)
+
+    def _initial(
+        self, data: WorkingRows, prototypes: Array, labels: Array, earlier: Earlier = NOT_FITTED
+    ) -> "Distance":
+        """The working distance before any training, which its penalty draws it towards."""
+        return self._unlearned(data, labels, earlier)
+
+    def _started(
+        self, initial: "Distance", data: WorkingRows, labels: Array, earlier: Earlier
+    ) -> "Distance":
+        """``initial``, unless an earlier fit or the user has parameters to start from."""
+        return initial
+
+    def _growth(self, frame: Frame) -> float:
+        """The factor from a working distance's values to those of the fitted one."""
+        return frame.unit ** (self._degree or 0)
+
+    def _attributes(self, trained: "Distance", data: WorkingRows, labels: Array) -> dict[str, Any]:
+        """An estimator's fitted attributes, in the user's units, for the working distance."""
+        return {"distance_": trained._in_unit(1 / data.frame.unit)}

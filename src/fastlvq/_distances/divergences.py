@@ -4,14 +4,54 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastlvq._checks import Array, check_number
+from fastlvq._checks import Array, check_non_negative, check_number
+from fastlvq._data.frame import WorkingRows
+from fastlvq._data.summary import Summary
 from fastlvq._distances.base import Distance
+from fastlvq._distances.coordinates import Roots
+from fastlvq._distances.rankings import Ranking, by_entropy, by_product
+
+# No cell of a prototype in training is below this; the data's mean cell is 1.
+_FLOOR = 1e-6
 
 
 class Divergence(Distance):
     _ignores_offset = False
     _non_negative = True
+    _ranks_linearly = True
+    _steps_to_row = True
+    _prototype_coordinates = Roots(_FLOOR)
     _cell_work = 5
+
+    def _check_rows(self, rows: Array, name: str, *, first_row: int = 0, **options: Any) -> bool:
+        has_nan = super()._check_rows(rows, name, first_row=first_row, **options)
+        check_non_negative(rows, name, type(self).__name__, first_row)
+        return has_nan
+
+    def _check_trainable(self, prototypes: Array) -> None:
+        if not prototypes.all():
+            row, column = np.argwhere(prototypes == 0)[0]
+            raise ValueError(
+                f"prototypes contains 0 at row {row}, column {column}, but training under a "
+                "divergence needs positive prototypes. Add a small constant."
+            )
+
+    def _as_prototypes(self, rows: Array) -> Array:
+        return np.maximum(rows, 1e3 * _FLOOR)
+
+    def _trainable(self, prototypes: Array) -> Array:
+        return np.maximum(prototypes, 2 * _FLOOR)
+
+    def _as_squares(self, values: Array) -> Array:
+        return values
+
+    def _unit(self, summary: Summary) -> float:
+        return float(summary.mean.mean()) or 1.0
+
+    def _prototype_variance(self, data: WorkingRows) -> float:
+        roots = np.sqrt(data.rows)
+        roots -= np.average(roots, axis=0, weights=data.weights)
+        return float(np.average(np.square(roots).mean(axis=1), weights=data.weights)) or 1.0
 
     def _why_not_finite(self, x: Array, w: Array) -> str:
         if (uncovered := (x > 0) & (w == 0)).any():
@@ -37,12 +77,24 @@ class KullbackLeibler(Divergence):
 
     _degree = 1
 
+    def _linear_ranking(self, prototypes: Array, factors: Array) -> Ranking:
+        return by_entropy(prototypes, factors)
+
+    def _feature_terms(self, x: Array, w: Array) -> Array:
+        from scipy.special import kl_div  # The backend has no other need of SciPy.
+
+        return kl_div(x, w)
+
 
 class Projective(Divergence):
     """A γ-divergence, which compares the shapes of two vectors and not their sizes."""
 
     _degree = 0
+    _ignores_length = True
     gamma: float
+
+    def _linear_ranking(self, prototypes: Array, factors: Array) -> Ranking:
+        return by_product(prototypes, factors)
 
     def _bind(self, n_prototypes: int, n_features: int, labels: Array | None = None) -> Self:
         check_number(self.gamma, "gamma")

@@ -1,12 +1,14 @@
 """Distances on the differences between features."""
 
 import math
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 
 from fastlvq._checks import Array, check_number
-from fastlvq._distances.base import Distance
+from fastlvq._distances.base import Distance, Embedding
+from fastlvq._distances.coordinates import Roots
 
 
 class SquaredEuclidean(Distance):
@@ -20,6 +22,10 @@ class SquaredEuclidean(Distance):
     """
 
     _handles_missing = True
+    _steps_to_row = True
+
+    def _embedding(self, centre: Array) -> Embedding | None:
+        return Embedding()
 
 
 def as_distance(distance: object) -> Distance:
@@ -68,6 +74,9 @@ class Minkowski(Distance):
     def _make_kernel(self, kernels: Any, *shapes: tuple[int, ...], **options: bool) -> Any:
         return kernels.Minkowski(*shapes, p=self.p, **options)
 
+    def _embedding(self, centre: Array) -> Embedding | None:
+        return Embedding(convert=np.sqrt) if self.p == 2 else None
+
 
 class GaussianKernel(Distance):
     """``√(2 - 2 exp(-‖x - w‖² / 2σ²))``, the distance in a Gaussian kernel's feature space.
@@ -90,7 +99,7 @@ class GaussianKernel(Distance):
     """
 
     _degree = 0
-    _has_positive_parameters = True
+    _parameter_coordinates = Roots()
 
     def __init__(self, sigma: float | None = None, *, learn_sigma: bool = False) -> None:
         self.sigma = sigma
@@ -103,8 +112,8 @@ class GaussianKernel(Distance):
     def _bind(self, n_prototypes: int, n_features: int, labels: Array | None = None) -> Self:
         return self._replace(sigma=self._width)
 
-    def _fit_to_spread(self, spread: float) -> Self:
-        return self._replace(sigma=spread) if self.sigma is None and spread > 0 else self
+    def _with_spread(self, spread: Callable[[], float]) -> Self:
+        return self._replace(sigma=spread() or None) if self.sigma is None else self
 
     def _in_unit(self, unit: float) -> Self:
         return self._replace(sigma=self._width / unit)
@@ -112,9 +121,12 @@ class GaussianKernel(Distance):
     def _for_ranking(self) -> Distance:
         return SquaredEuclidean()
 
-    def _from_squared(self, squared: Array) -> Array:
+    def _embedding(self, centre: Array) -> Embedding | None:
+        return Embedding(convert=self._from_ranking)
+
+    def _from_ranking(self, values: Array) -> Array:
         with np.errstate(over="ignore"):
-            return np.sqrt(-2 * np.expm1(-squared / self._width / self._width / 2))
+            return np.sqrt(-2 * np.expm1(-values / self._width / self._width / 2))
 
     def _row_work(self, n_prototypes: int, n_features: int) -> float:
         return super()._row_work(n_prototypes, n_features) + 500 * n_prototypes
@@ -147,7 +159,12 @@ class Hamming(Distance):
 
     _degree = None
     _ignores_offset = False  # Centring would round distinct codes together.
-    _differentiable = False
+
+    def _check_differentiable(self) -> None:
+        raise ValueError(
+            "Hamming has no gradient, so no rule can move prototypes under it. Use KNN or "
+            "CondensedNN, or RelationalGLVQ on its pairwise distances."
+        )
 
 
 class Sobolev(Distance):

@@ -1,27 +1,28 @@
-"""Quadratic distances whose weights are learned with the prototypes."""
+"""Quadratic distances whose weights are learned with the prototypes, and the simplest of them."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastlvq._checks import (
-    Array,
-    as_integers,
-    as_weights,
-    check_choice,
-    check_count,
-    check_memory,
-    contiguous,
-)
-from fastlvq._distances.base import Distance
+from fastlvq._checks import Array, as_weights
+from fastlvq._data.frame import Frame, WorkingRows
+from fastlvq._distances.base import NOT_FITTED, Distance, Earlier, Embedding
+from fastlvq._distances.coordinates import Roots
+from fastlvq._distances.fixed import SquaredEuclidean
+from fastlvq._distances.kernels import Projector
 
 
 class Learned(Distance):
+    """Its numbers come in three forms: for working rows, standardised rows, and the user's rows."""
+
     _handles_missing = True
     _is_metric_learner = True
     # The name of the argument that holds the learned numbers.
     _learned_argument: str
+    # Its values are of this power in those numbers.
+    _power: int
 
     @property
     def _values(self) -> Any:
@@ -35,6 +36,77 @@ class Learned(Distance):
 
     def _shape_like_argument(self, parameters: Array) -> Array:
         return parameters.reshape(*self._values.shape[:-1], -1)
+
+    def _embedding(self, centre: Array) -> Embedding | None:
+        return Embedding(Projector(self._linear_map(), centre))
+
+    def _steepness(self, prototypes_per_class: float) -> float:
+        # A steep softplus mostly sees misclassified rows, whose cost falls when noise inflates
+        # both distances. So a learned metric needs a gentle one, or noise would earn relevance.
+        return 5.0
+
+    def _unit_trace(self, values: Array) -> tuple[Array, float]:
+        """Such numbers with a mean trace of one, and the factor by which that changes distances."""
+        trace = float(np.atleast_2d(values**self._power).sum(axis=(-2, -1)).mean())
+        return values / (math.sqrt(trace) if self._power == 2 else trace), 1 / trace
+
+    def _normalised(self) -> tuple[Self, float]:
+        values, factor = self._unit_trace(self._values.astype(np.float64))
+        return self._with_parameters(values), factor
+
+    def _standardised(self, frame: Frame) -> tuple[Array, float]:
+        """Working numbers for the standardised features, of which constant ones get no weight."""
+        values = np.asarray(self._values, np.float64)
+        if frame.basis is not None:
+            values = values @ frame.basis
+        return self._unit_trace(masked if (masked := values * frame.varies).any() else values)
+
+    def _growth(self, frame: Frame) -> float:
+        return super()._growth(frame) * self._standardised(frame)[1]
+
+    def _unlearned(self, data: WorkingRows, labels: Array, earlier: Earlier) -> Distance:
+        return SquaredEuclidean()
+
+    def _started(
+        self, initial: Any, data: WorkingRows, labels: Array, earlier: Earlier
+    ) -> Distance:
+        frame = data.frame
+        if earlier.attributes:
+            if type(fitted := earlier.attributes["distance_"]) is not type(self):
+                raise ValueError(
+                    f"A model that was fitted under {fitted!r} cannot go on under a "
+                    f"{type(self).__name__}."
+                )
+            values = initial._carried_over(earlier, frame.varies)
+        elif self._values is not None:
+            bound = self._bind(len(labels), len(frame.units), labels)
+            values = bound._values * frame.units ** (2 // self._power)
+        else:
+            return initial
+        values = values if frame.basis is None else values @ frame.basis.T
+        return initial._aligned(values) if values.any() else initial
+
+    def _carried_over(self, earlier: Earlier, varies: Array) -> Array:
+        """An earlier fit's numbers, with room for features that have begun to vary."""
+        raise NotImplementedError
+
+    def _aligned(self, values: Array) -> Self:
+        """These numbers at its own size and pose: no prediction sees those, but a penalty does."""
+        raise NotImplementedError
+
+    def _attributes(self, trained: Any, data: WorkingRows, labels: Array) -> dict[str, Any]:
+        return {"mean_": data.frame.offset, "scale_": data.frame.units / data.frame.unit}
+
+    def _fitted_shapes(self) -> dict[str, tuple[int, ...]]:
+        if not isinstance(self._values, np.ndarray):
+            raise ValueError("it lacks its learned values")
+        *matrices, n_features = self._values.shape
+        by_feature = (n_features,)
+        return {
+            "mean_": by_feature,
+            "scale_": by_feature,
+            "relevances_": (*matrices[:-1], n_features),
+        }
 
 
 class Relevance(Learned):
@@ -54,7 +126,9 @@ class Relevance(Learned):
     """
 
     _learned_argument = "relevances"
-    _has_positive_parameters = True
+    _power = 1
+    _parameter_coordinates = Roots()
+    _metric_penalty = 0.1
 
     def __init__(self, relevances: ArrayLike | None = None) -> None:
         self.relevances = relevances
@@ -66,129 +140,25 @@ class Relevance(Learned):
             raise ValueError("relevances are all zero, so every distance would be zero.")
         return self._replace(relevances=relevances)
 
+    def _linear_map(self) -> Array:
+        return np.sqrt(self._values)
 
-class Projecting(Learned):
-    _learned_argument = "omega"
-    rank: int | None
-    omega: ArrayLike | None
+    def _initial(
+        self, data: WorkingRows, prototypes: Array, labels: Array, earlier: Earlier = NOT_FITTED
+    ) -> Distance:
+        return Relevance(np.ones(prototypes.shape[1]))
 
-    def _bound_omega(self, leading: tuple[int, ...], n_features: int) -> Array:
-        rank = n_features if self.rank is None else check_count(self.rank, "rank")
-        if self.omega is None:
-            if rank > n_features:
-                raise ValueError(f"rank={rank} is above the data's {n_features} feature(s).")
-            shape = (*leading, rank, n_features)
-            check_memory(shape, np.float64, "A matrix Ω", "Pass a smaller rank.")
-            return np.broadcast_to(np.eye(rank, n_features) / np.sqrt(rank), shape)
-        omega = np.asarray(self.omega)
-        omega = omega if omega.dtype == np.float32 else omega.astype(np.float64, copy=False)
-        if self.rank is None and omega.ndim >= 2:
-            rank = max(omega.shape[-2], 1)
-        if omega.shape != (*leading, rank, n_features):
-            raise ValueError(
-                f"omega must have shape {(*leading, rank, n_features)}, got {omega.shape}."
-            )
-        if not np.isfinite(omega).all() or not omega.any():
-            raise ValueError("omega must be finite, and not all zero.")
-        return omega
+    def _carried_over(self, earlier: Earlier, varies: Array) -> Array:
+        relevances = earlier.attributes["relevances_"].astype(np.float64)
+        return np.where(varies & (relevances == 0), 1 / len(varies), relevances)
 
-    def _groups(self, n_prototypes: int) -> Array:
-        return np.zeros(n_prototypes, np.intp)
+    def _aligned(self, values: Array) -> Self:
+        return self._with_parameters(values / values.mean())
 
-    @property
-    def _stack(self) -> Array:
-        """Ω with shape (matrices, rank, features)."""
-        return self._values.reshape(-1, *self._values.shape[-2:])
-
-    def _row_work(self, n_prototypes: int, n_features: int) -> float:
-        n_matrices, rank, _ = self._stack.shape
-        return (n_matrices * rank + 8) * n_features + super()._row_work(n_prototypes, rank)
-
-    def _make_kernel(self, kernels: Any, *shapes: tuple[int, ...], **options: bool) -> Any:
-        groups = self._groups(shapes[0][0])
-        return kernels.Matrix(*shapes, group=groups, n_groups=len(self._stack), **options)
-
-
-class Matrix(Projecting):
-    """``‖Ω (x - w)‖²``, with one matrix Ω for all prototypes.
-
-    Parameters
-    ----------
-    rank : int, optional
-        The number of rows of Ω. By default, the number of features.
-    omega : array of shape (rank, features), optional
-        Used as given. Training starts from it. In the backend, the default is the first ``rank``
-        rows of the identity, scaled so that ``ΩᵀΩ`` has trace 1.
-
-    Examples
-    --------
-    >>> from fastlvq.backend import pairwise
-    >>> pairwise([[0, 0]], [[3, 4]], distance=Matrix(omega=[[1, 1]]))
-    array([[49.]])
-    """
-
-    def __init__(self, rank: int | None = None, *, omega: ArrayLike | None = None) -> None:
-        self.rank = rank
-        self.omega = omega
-
-    def _bind(self, n_prototypes: int, n_features: int, labels: Array | None = None) -> Self:
-        return self._replace(omega=self._bound_omega((), n_features))
-
-
-class LocalMatrix(Projecting):
-    """``‖Ω_g (x - w)‖²``, with a matrix for each class or for each prototype.
-
-    Parameters
-    ----------
-    rank : int, optional
-        The number of rows of each Ω. By default, the number of features.
-    per : {"class", "prototype"}, default="class"
-        Which prototypes share a matrix.
-    omega : array of shape (matrices, rank, features), optional
-        Used as given; classes are in the order of their sorted labels. Training starts from it.
-    groups : array of shape (prototypes,), optional
-        The number of each prototype's matrix. It overrides ``per``, and training fills it in. A
-        search knows no labels, so it needs ``groups`` unless each prototype has its own matrix.
-
-    Examples
-    --------
-    >>> from fastlvq.backend import pairwise
-    >>> local = LocalMatrix(per="prototype", omega=[[[1, 0]], [[0, 1]]])
-    >>> pairwise([[0, 0]], [[3, 4], [3, 4]], distance=local)
-    array([[ 9., 16.]])
-    """
-
-    def __init__(
-        self,
-        rank: int | None = None,
-        per: str = "class",
-        *,
-        omega: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> None:
-        self.rank = rank
-        self.per = per
-        self.omega = omega
-        self.groups = groups
-
-    def _bind(self, n_prototypes: int, n_features: int, labels: Array | None = None) -> Self:
-        check_choice(self.per, "per", ("class", "prototype"))
-        n_given = None if self.omega is None else len(np.atleast_1d(self.omega))
-        if self.groups is not None:
-            groups = as_integers(self.groups, "groups", n_prototypes).astype(np.intp)
-            if groups.min() < 0 or groups.max() >= (n_given or n_prototypes):
-                raise ValueError(f"groups must lie from 0 to {(n_given or n_prototypes) - 1}.")
-        elif self.per == "class" and labels is not None:
-            groups = np.unique(labels, return_inverse=True)[1]
-        elif self.per == "prototype" or n_given is None:
-            groups = np.arange(n_prototypes)
-        else:
-            raise ValueError(
-                'LocalMatrix(per="class") cannot tell the class of each prototype here: pass '
-                "groups, the number of each prototype's matrix."
-            )
-        n_groups = n_given if n_given and self.groups is not None else int(groups.max()) + 1
-        return self._replace(omega=self._bound_omega((n_groups,), n_features), groups=groups)
-
-    def _groups(self, n_prototypes: int) -> Array:
-        return contiguous(np.asarray(self.groups), np.intp)
+    def _attributes(self, trained: Any, data: WorkingRows, labels: Array) -> dict[str, Any]:
+        scaling = super()._attributes(trained, data, labels)
+        relevances = trained._standardised(data.frame)[0]
+        return scaling | {
+            "distance_": Relevance(relevances / scaling["scale_"] ** 2),
+            "relevances_": relevances.astype(data.frame.dtype, copy=False),
+        }

@@ -2,16 +2,16 @@
 
 import contextlib
 import warnings
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from fastlvq._checks import check_count, check_number
+from fastlvq._checks import Array, check_count, check_number
 from fastlvq._estimators import base
+from fastlvq._solvers import lbfgs
+from fastlvq._solvers.problem import Options
 from fastlvq._threads import check_jobs, one_blas_thread
-from fastlvq._training import fit
 
 
 class BatchTrainedMixin:
@@ -19,31 +19,39 @@ class BatchTrainedMixin:
     tol: float
     n_jobs: int | None
 
-    @contextlib.contextmanager
-    def _training(self, n_rows: int) -> Iterator[Callable[..., Any]]:
-        """Yields ``run(minimise, start)``, which calls ``minimise(start, limit, tol, report)``.
-
-        It shows the progress, records the costs, and warns if the last run was cut short.
-        """
+    def _options(self, seed: int = 0) -> Options:
         check_jobs(self.n_jobs)
-        tol = check_number(self.tol, "tol", closed=True)
-        limit = fit.iterations("lbfgs", n_rows)
-        if self.max_iter is not None:
-            limit = check_count(self.max_iter, "max_iter")
-        runs: list[list[float]] = []
+        limit = None if self.max_iter is None else check_count(self.max_iter, "max_iter")
+        return Options("lbfgs", limit, check_number(self.tol, "tol", closed=True), seed=seed)
+
+    @contextlib.contextmanager
+    def _training(self, n_rows: int) -> Iterator[lbfgs.Minimise]:
+        """Yields ``minimise(objective, start)``, which returns the best point found.
+
+        It shows the progress, records the costs, and warns if the last run ended too soon.
+        """
+        options = self._options()
+        limit = options.max_iter or lbfgs.default_iterations(n_rows)
+        losses: list[float] = []
+        verdicts: list[str | None] = []
         with one_blas_thread(), base.progress_bar(self) as show:
 
-            def report(loss: float) -> bool:
-                runs[-1].append(float(loss))
-                show(sum(map(len, runs)), limit * len(runs), loss=loss)
+            def report(point: Array, loss: float) -> bool:
+                losses.append(float(loss))
+                show(len(losses), limit * (len(verdicts) + 1), loss=loss)
                 return False
 
-            def run(minimise: Callable[..., Any], start: Any) -> Any:
-                runs.append([])
-                return minimise(start, limit, tol, report)
+            def minimise(objective: lbfgs.Function, start: Array) -> Array:
+                best, warning = lbfgs.minimise_function(
+                    objective, start, limit, options.tol, report
+                )
+                verdicts.append(warning)
+                return best
 
-            yield run
-        self.loss_curve_ = np.concatenate(runs)
-        self.n_iter_ = len(self.loss_curve_)
-        if len(runs[-1]) == limit and (complaint := fit.still_falling(runs[-1])):
-            warnings.warn(complaint, ConvergenceWarning, stacklevel=5)
+            yield minimise
+        self._record(losses, verdicts[-1], stacklevel=6)
+
+    def _record(self, losses: list[float], warning: str | None, stacklevel: int) -> None:
+        self.loss_curve_, self.n_iter_ = np.array(losses), len(losses)
+        if warning:
+            warnings.warn(warning, ConvergenceWarning, stacklevel=stacklevel)

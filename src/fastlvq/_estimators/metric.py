@@ -10,13 +10,10 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from fastlvq._checks import CHUNK_CELLS, Array, check_memory, contiguous, float_type
-from fastlvq._distances.base import Distance
-from fastlvq._distances.learned import Learned, Relevance
+from fastlvq._distances.kernels import Projector
+from fastlvq._distances.learned import Learned
 from fastlvq._estimators.base import read_features
-from fastlvq._estimators.state import POSITIVE, State
-from fastlvq._search.engines import Projector
 from fastlvq._threads import row_chunks, run_chunks
-from fastlvq._training.plan import Fitted
 
 
 def project_rows(
@@ -25,7 +22,7 @@ def project_rows(
     """``Ω (x - centre)`` for each row; a missing cell stands at the centre."""
     dtype = float_type(X.dtype)
     centre = centre.astype(dtype)
-    project = Projector(distance, centre)
+    project = Projector(distance._linear_map(), centre)
     check_memory((len(X), project.n_outputs), dtype, "The output", "Transform fewer rows at once.")
     projected = np.empty((len(X), project.n_outputs), dtype)
 
@@ -41,7 +38,7 @@ def project_rows(
 
 
 class LearnedMetricMixin(TransformerMixin):
-    """For estimators that call ``_set_metric`` in a fit, if ``_learns_metric()``."""
+    """For estimators that publish the attributes of a learned metric, if ``_learns_metric()``."""
 
     distance_: Any
     mean_: Array
@@ -52,35 +49,13 @@ class LearnedMetricMixin(TransformerMixin):
     def _learns_metric(self) -> bool:
         return True
 
-    def _set_metric(self, fitted: Fitted) -> None:
-        metric = fitted.metric
-        assert metric is not None and fitted.mean is not None
-        self.distance_, self.mean_, self.scale_ = fitted.distance, fitted.mean, fitted.scale
-        if metric.ndim == 1:
-            self.relevances_ = metric
-        else:
-            self.omega_ = metric
-            self.relevances_ = np.einsum("...kj,...kj->...j", metric, metric)
-
-    def _declare_metric(self, state: State, distance: Distance) -> None:
-        state.require(isinstance(distance, Learned), "distance_ is not a learned metric")
-        assert isinstance(distance, Learned)
-        state.floats("mean_", "features")
-        state.floats("scale_", "features", least=POSITIVE)
-        if isinstance(distance, Relevance):
-            state.floats("relevances_", "features", least=0)
-        else:
-            *matrices, rank, _ = getattr(distance, distance._learned_argument).shape
-            state.floats("omega_", *matrices, rank, "features")
-            state.floats("relevances_", *matrices, "features", least=0)
-
     @property
     def relevance_matrix_(self) -> Array:
         """``Λ = ΩᵀΩ`` for the standardised features. It is formed only when it is asked for."""
         shape = (*self.relevances_.shape, self.relevances_.shape[-1])
         way_out = "Use relevances_ (its diagonal) or omega_ (its factor of lower rank)."
         check_memory(shape, self.relevances_.dtype, "A relevance matrix", way_out)
-        if isinstance(self.distance_, Relevance):
+        if not hasattr(self, "omega_"):
             return np.diag(self.relevances_)
         return self.omega_.swapaxes(-1, -2) @ self.omega_
 
@@ -103,7 +78,7 @@ class LearnedMetricMixin(TransformerMixin):
         """The names of ``transform``'s columns. Relevances alone keep the input's names."""
         check_is_fitted(self)
         names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
-        if isinstance(self.distance_, Relevance):
+        if not hasattr(self, "omega_"):
             return names
         prefix, count = type(self).__name__.lower(), len(self.distance_._parameters())
         return np.array([f"{prefix}{i}" for i in range(count)], dtype=object)

@@ -118,11 +118,15 @@ class State:
     def distance(self, name: str, prototypes: str) -> Distance:
         """A distance with all that it has learned, and of the model's shape."""
         distance = self.get(name, Distance, "a distance")
-        if distance._is_metric_learner:
-            learned = getattr(distance, distance._learned_argument)
-            self.require(isinstance(learned, np.ndarray), f"{name} lacks its learned values")
         try:
+            distance._fitted_shapes()
             distance._bind(self.sizes[prototypes], self.sizes["features"])
         except (TypeError, ValueError) as error:
             raise ValueError(f"{name} does not suit the model: {error}") from error
         return distance
+
+    def learned_distance(self, prototypes: str) -> None:
+        """``distance_``, and the attributes that a fit under it has, such as ``relevances_``."""
+        for name, shape in self.distance("distance_", prototypes)._fitted_shapes().items():
+            least = {"scale_": POSITIVE, "relevances_": 0}.get(name, -math.inf)
+            self.floats(name, *shape, least=least)

@@ -4,15 +4,12 @@ import dataclasses
 from typing import Any
 
 import numpy as np
-from scipy.special import kl_div
 
 from fastlvq._checks import Array
 from fastlvq._classifiers.classifier import RuleClassifier
 from fastlvq._distances.base import Distance
-from fastlvq._distances.divergences import KullbackLeibler
 from fastlvq._inspection import text
 from fastlvq._inspection.unwrap import unwrap
-from fastlvq._training.calls import distance_gradient
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -115,9 +112,6 @@ def _parts(x: Array, prototypes: Array, distance: Distance, distances: Array) ->
     """Each prototype's distance, shared out among the features."""
     prototypes = prototypes.astype(np.float64)
     rows = np.where(np.isnan(x), prototypes, x)
-    if isinstance(distance, KullbackLeibler):
-        parts = kl_div(rows, prototypes)
-    else:
-        parts = (prototypes - rows) * distance_gradient(rows, prototypes, distance=distance)
+    parts = distance._feature_terms(rows, prototypes)
     parts[parts.sum(axis=1) == 0] = ~np.isnan(x)
     return parts * (distances / parts.sum(axis=1))[:, None]

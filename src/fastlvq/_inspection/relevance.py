@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import squareform
 
 from fastlvq._checks import CHUNK_CELLS, Array, check_memory, check_number
-from fastlvq._data.frame import canonical_omega, principal_axes
+from fastlvq._data.axes import canonical_omega, principal_axes
 from fastlvq._inspection import text
 from fastlvq._inspection.unwrap import Inner, unwrap
 from fastlvq._threads import one_blas_thread

@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastlvq._checks import Array, check_switch
-from fastlvq._distances.learned import Learned
 from fastlvq._estimators import base
 from fastlvq._estimators.state import State
-from fastlvq._neighbours.hart import GivenPairs, MeasuredPairs, condense, for_rows
+from fastlvq._neighbours.hart import GivenPairs, MeasuredPairs, condense
 from fastlvq._neighbours.voting import VotingClassifier
 
 
@@ -74,9 +73,9 @@ class CondensedNN(VotingClassifier):
         while True:
             self.sample_indices_, self.prototype_labels_ = kept, self.classes_[codes[kept]]
             if not self._is_pairwise:
-                self.distance_ = for_rows(distance, kept)
+                self.distance_ = distance._for_prototypes(kept)
                 self._store(X[kept])
-            if not isinstance(distance, Learned):
+            if self._is_pairwise or not distance._is_metric_learner:
                 return self
             # A projection is centred on the kept rows, so its rounding can still turn a near tie.
             nearest, least = self._search().nearest(X, n_jobs=self.n_jobs)

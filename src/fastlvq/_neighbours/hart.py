@@ -5,8 +5,8 @@ from typing import Protocol
 import numpy as np
 
 from fastlvq._checks import Array, contiguous, float_type
-from fastlvq._distances.base import Distance, kernels_for
-from fastlvq._distances.learned import LocalMatrix
+from fastlvq._distances.base import Distance
+from fastlvq._distances.kernels import kernels_for
 from fastlvq._search.engines import Engine, engine_for
 from fastlvq._threads import row_chunks, run_chunks
 
@@ -22,13 +22,6 @@ class Pairs(Protocol):
         """Each row's nearest, as a position in ``among``, and the distance to it."""
 
     def within(self, rows: Array) -> Array: ...
-
-
-def for_rows(distance: Distance, rows: Array) -> Distance:
-    """A distance that is bound to all training rows as prototypes, for some of them."""
-    if isinstance(distance, LocalMatrix):
-        return distance._replace(groups=np.asarray(distance.groups)[rows])
-    return distance
 
 
 class MeasuredPairs:
@@ -54,7 +47,7 @@ class MeasuredPairs:
         return contiguous(self.X[rows], self.dtype)
 
     def _engine(self, rows: Array) -> Engine:
-        return engine_for(for_rows(self.distance, rows), self._read(rows))
+        return engine_for(self.distance._for_prototypes(rows), self._read(rows))
 
 
 class GivenPairs:

@@ -78,8 +78,8 @@ class KNN(VotingClassifier):
         if not self._weighs_by_distance():
             return None
         lengths = self._as_distances(values).astype(np.float64)
-        if getattr(self.distance_, "_degree", None) == 2:
-            lengths = np.sqrt(lengths)
+        if not isinstance(self.distance_, str):
+            lengths = self.distance_._as_lengths(lengths)
         # Relative to the nearest, so that no unit overflows, and a zero silences all but zeros.
         return np.divide(lengths[:, :1], lengths, np.ones_like(lengths), where=lengths > 0)
 

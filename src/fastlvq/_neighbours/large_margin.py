@@ -1,12 +1,11 @@
 """Large-margin nearest-neighbour metric learning (Weinberger, Blitzer and Saul)."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from fastlvq._checks import CHUNK_CELLS, Array, check_memory, contiguous
-from fastlvq._distances.base import kernels_for
+from fastlvq._distances.kernels import kernels_for
 from fastlvq._search.index import Search
 from fastlvq._search.leave_one_out import nearest_others
 from fastlvq._solvers import lbfgs
@@ -62,15 +61,7 @@ class LargeMarginCost:
         kernel.store_gradient(points)
         return cost / len(points), contiguous(points.T @ self.rows, np.float64) / len(points)
 
-    def minimise(
-        self,
-        start: Array,
-        max_iter: int,
-        tol: float,
-        report: Callable[[float], bool],
-        *,
-        penalty: float,
-    ) -> Array:
+    def trained(self, start: Array, penalty: float, minimise: lbfgs.Minimise) -> Array:
         """Ω, up to a factor, from orthonormal rows that the penalty also draws it towards."""
         # In this unit the margin of 1 is at first the mean distance to a target.
         unit = math.sqrt(start.shape[1] / len(start) / self.target_distance)
@@ -81,7 +72,4 @@ class LargeMarginCost:
             bent = point - start.ravel()
             return cost + strength * (bent @ bent), unit * slope.ravel() + 2 * strength * bent
 
-        point = lbfgs.minimise_function(
-            objective, start.ravel(), max_iter, tol, lambda _, loss: report(loss)
-        )
-        return point.reshape(start.shape)
+        return minimise(objective, start.ravel()).reshape(start.shape)

@@ -1,7 +1,6 @@
 """Large-margin metric learning for nearest neighbours."""
 
 import dataclasses
-import functools
 from typing import Self
 
 import numpy as np
@@ -17,17 +16,15 @@ from fastlvq._checks import (
     contiguous,
     float_type,
 )
-from fastlvq._data.samples import Samples
-from fastlvq._distances.learned import Matrix
+from fastlvq._distances.matrices import Matrix
 from fastlvq._estimators import base
 from fastlvq._estimators.batch import BatchTrainedMixin
 from fastlvq._estimators.labels import read_labels, require_two_classes
 from fastlvq._estimators.metric import LearnedMetricMixin
 from fastlvq._estimators.state import State
 from fastlvq._neighbours.large_margin import LargeMarginCost
-from fastlvq._training.plan import Plan
-from fastlvq._training.rules import Rule
-from fastlvq._training.setup import Setup
+from fastlvq._sources.samples import Samples
+from fastlvq._training.standardise import standardise
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
@@ -111,24 +108,25 @@ class LMNN(BatchTrainedMixin, LearnedMetricMixin, BaseEstimator):
         check_memory((6, *X.shape), np.float64, "Work space", "Fit on a sample of the rows.")
         dtype, n_classes = float_type(X.dtype), len(self.classes_)
         samples = Samples(X, dtype, codes, n_classes, n_jobs=self.n_jobs)
-        # GMLVQ's start, with a prototype at each class's mean, gives the frame and the first Ω.
-        plan = Plan(Matrix(self.rank), Rule("glvq"), np.ones(n_classes, np.intp))
-        plan.standardize = check_switch(self.standardize, "standardize")
-        with self._training(len(X)) as run:
-            setup = Setup(samples, samples.summarize(plan.distance, None), plan)
-            rows = contiguous(setup.frame.to_working(X), dtype)
+        distance, labels = Matrix(self.rank), np.arange(n_classes)
+        by_feature = check_switch(self.standardize, "standardize")
+        with self._training(len(X)) as minimise:
+            summary = samples.summarize(distance, None)
+            counts = np.ones(n_classes)
+            data = standardise(samples, summary, distance, counts, by_feature=by_feature).data
+            first = distance._initial(data, data.frame.to_working(summary.centroids), labels)
+            rows = contiguous(data.frame.to_working(X), dtype)
             cost = LargeMarginCost(rows, codes, n_targets, n_impostors, push, self.n_jobs)
-            first = setup.model.distance
             start = first._parameters().astype(np.float64)
-            omega = run(functools.partial(cost.minimise, penalty=penalty), start)
+            omega = cost.trained(start, penalty, minimise)
             learned = first._with_parameters(omega if omega.any() else start)
-            self._set_metric(setup.fitted(dataclasses.replace(setup.model, distance=learned)))
+            self.__dict__.update(distance._attributes(learned, data, labels))
         return self
 
     def _declare_state(self, state: State) -> None:
         state.classes()
         state.history()
-        self._declare_metric(state, state.distance("distance_", "classes"))
+        state.learned_distance("classes")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -2,23 +2,20 @@
 
 import copy
 import dataclasses
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastlvq._checks import Array, check_count, check_memory, float_type
-from fastlvq._data.samples import Samples
 from fastlvq._distances.base import Distance
-from fastlvq._distances.fixed import GaussianKernel, as_distance
-from fastlvq._distances.learned import LocalMatrix
+from fastlvq._distances.fixed import as_distance
 from fastlvq._estimators import base
-from fastlvq._estimators.labels import read_labels, require_two_classes
+from fastlvq._estimators.labels import LabelClassifierMixin, read_labels, require_two_classes
 from fastlvq._estimators.precomputed import DissimilarityMixin, read_queries
 from fastlvq._estimators.state import State
 from fastlvq._search.leave_one_out import nearest_others
@@ -27,6 +24,7 @@ from fastlvq._search.precomputed import (
     check_dissimilarity_matrix,
     read_dissimilarities,
 )
+from fastlvq._sources.samples import Samples
 from fastlvq._threads import check_jobs
 
 # Votes are counted in tables of at most so many cells, however many rows there are.
@@ -34,7 +32,7 @@ _VOTE_CELLS = 2**21
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
-class VotingClassifier(DissimilarityMixin, ClassifierMixin, BaseEstimator):
+class VotingClassifier(DissimilarityMixin, LabelClassifierMixin, BaseEstimator):
     distance: Distance | str | None = None
     n_jobs: int | None = None
 
@@ -149,9 +147,7 @@ class VotingClassifier(DissimilarityMixin, ClassifierMixin, BaseEstimator):
         return base.prepared_search(self, self.prototypes_, self.distance_)
 
     def _as_distances(self, ranked: Array) -> Array:
-        """The search ranks by the squared Euclidean distance in place of one that saturates."""
-        saturates = isinstance(self.distance_, GaussianKernel)
-        return self.distance_._from_squared(ranked) if saturates else ranked
+        return ranked if isinstance(self.distance_, str) else self.distance_._from_ranking(ranked)
 
     def _vote(self, X: Array, visit: Callable[[slice, Array, Array], None]) -> None:
         """Call ``visit(rows, votes by class, winning class codes)`` on pieces of ``X``."""
@@ -206,15 +202,8 @@ def check_neighbours(n_neighbors: object, n_rows: int) -> int:
 
 def _bound_to_rows(distance: Distance, X: Array, codes: Array) -> Distance:
     distance._check_rows(X, "X")
-    if isinstance(distance, GaussianKernel) and distance.sigma is None:
-        summary = Samples(X, float_type(X.dtype)).summarize(distance, None)
-        distance = distance._fit_to_spread(math.sqrt(summary.variance.sum()))
-    elif isinstance(distance, LocalMatrix) and np.asarray(distance.groups).shape != (len(X),):
-        # Its groups are those of the model that learned it. Only a class's matrix carries over.
-        if distance.per != "class":
-            raise ValueError(
-                'The matrices of LocalMatrix(per="prototype") belong to another model\'s '
-                'prototypes. Learn them with per="class", or pass groups for the rows of X.'
-            )
-        distance = distance._replace(groups=None)
-    return distance._bind(len(X), X.shape[1], codes)
+
+    def spread() -> float:
+        return Samples(X, float_type(X.dtype)).summarize(distance, None).spread
+
+    return distance._with_spread(spread)._bind_to_rows(len(X), X.shape[1], codes)

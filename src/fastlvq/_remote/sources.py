@@ -12,12 +12,12 @@ from dask.sizeof import sizeof
 from fastlvq._checks import Array, as_weights
 from fastlvq._clustering.rows import ArrayRows
 from fastlvq._clustering.statistics import RegionStatistics
-from fastlvq._data.samples import Samples
 from fastlvq._data.summary import Summary
 from fastlvq._distances.base import Distance
 from fastlvq._estimators.labels import read_class_weight, read_labels
+from fastlvq._model import Gradient, Model
 from fastlvq._remote.blocks import Blocks, apply, total
-from fastlvq._solvers.model import Gradient, Model
+from fastlvq._sources.samples import Samples
 
 
 @sizeof.register(Samples)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from fastlvq._checks import Array
-from fastlvq._distances.base import Distance, kernels_for, row_reader
+from fastlvq._distances.base import Distance
+from fastlvq._distances.kernels import kernels_for, row_reader
 from fastlvq._search.origin import Origin
 from fastlvq._threads import Reusable
 

@@ -1,19 +1,16 @@
 """One-thread searches over one chunk of rows, and the choice among them for a distance."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
 
-from fastlvq._checks import Array, contiguous
-from fastlvq._distances.base import Distance, kernels_for, row_reader
-from fastlvq._distances.divergences import Divergence
-from fastlvq._distances.fixed import GaussianKernel, Minkowski, SquaredEuclidean
-from fastlvq._distances.learned import Learned, Matrix, Relevance
+from fastlvq._checks import Array, check_cells, contiguous
+from fastlvq._distances.base import Distance, Embedding
 from fastlvq._search.direct import DirectSearch, first_bad_row
 from fastlvq._search.divergence import DivergenceSearch
 from fastlvq._search.euclidean import EuclideanSearch
 from fastlvq._search.origin import origin_for
-from fastlvq._threads import Reusable
 
 
 class Engine(Protocol):
@@ -30,30 +27,18 @@ class Engine(Protocol):
 
 
 def engine_for(distance: Distance, prototypes: Array) -> Engine:
-    if isinstance(distance, SquaredEuclidean):
-        return EuclideanSearch(prototypes)
-    if isinstance(distance, Learned):
-        return learned_search(
-            distance, prototypes, is_global=isinstance(distance, (Matrix, Relevance))
-        )
-    if isinstance(distance, GaussianKernel) or (
-        isinstance(distance, Minkowski) and distance.p == 2
-    ):
-        return MonotoneSearch(distance, prototypes)
-    if isinstance(distance, Divergence):
+    if distance._ranks_linearly:
         return DivergenceSearch(distance, prototypes)
-    return DirectSearch(distance, prototypes)
-
-
-def learned_search(distance: Learned, prototypes: Array, *, is_global: bool) -> Engine:
-    """``is_global`` says that one linear map serves all the prototypes."""
     origin = origin_for(distance, prototypes)
     working = contiguous(prototypes, origin.centre.dtype)
-    engine: Engine = (
-        ProjectedSearch(distance, working, origin.centre)
-        if is_global and not origin.subtract_first
-        else DirectSearch(distance, working, origin)
-    )
+    embedding = None if origin.subtract_first else distance._embedding(origin.centre)
+    engine: Engine
+    if embedding is None:
+        engine = DirectSearch(distance, working, origin)
+    elif any(embedding):
+        engine = EmbeddedSearch(embedding, working)
+    else:
+        engine = EuclideanSearch(working)
     return engine if working.dtype == prototypes.dtype else WidenedSearch(engine)
 
 
@@ -82,69 +67,29 @@ class WidenedSearch:
         return first_bad_row(value)
 
 
-class Projector:
-    """Maps rows to the space in which a learned metric is squared Euclidean."""
+class EmbeddedSearch:
+    """The Euclidean search on projected rows, whose values are then converted."""
 
-    def __init__(self, distance: Learned, centre: Array) -> None:
-        self.centre, dtype = centre, centre.dtype
-        parameters = distance._parameters()
-        if isinstance(distance, Relevance):
-            columns, scale = None, np.sqrt(parameters[0])
-            self.n_outputs, self.row_work = len(centre), 16 * len(centre)
-        else:
-            columns, scale = contiguous(parameters.T, dtype), None
-            self.n_outputs, self.row_work = len(parameters), (len(parameters) + 8) * len(centre)
-        self.kernels = Reusable(
-            lambda: kernels_for(dtype).Projection(columns, row_reader(dtype, centre, scale))
-        )
-
-    def __call__(self, X: Array) -> Array:
-        projected = np.empty((len(X), self.n_outputs), X.dtype)
-        kernel = self.kernels.take()
-        kernel.project(X, projected)
-        self.kernels.give_back(kernel)
-        return projected
-
-
-class ProjectedSearch:
-    """The Euclidean search on projected rows, with the projected prototypes cached."""
-
-    def __init__(self, distance: Learned, prototypes: Array, centre: Array) -> None:
-        self.project = Projector(distance, centre)
-        projected = self.project(prototypes)
-        distance._check_rows(projected, "The projection of the prototypes")
-        self.search = EuclideanSearch(projected)
-        self.row_work = self.project.row_work + self.search.row_work
+    def __init__(self, embedding: Embedding, prototypes: Array) -> None:
+        self.project, self.convert = embedding
+        if self.project:
+            prototypes = self.project(prototypes)
+            check_cells(prototypes, "The projection of the prototypes")
+        self.search = EuclideanSearch(prototypes)
+        self.row_work = self.search.row_work + (self.project.row_work if self.project else 0)
         self.row_multiple = self.search.row_multiple
 
     def nearest(self, X: Array, index: Array, value: Array) -> int:
-        return self.search.nearest(self.project(X), index, value)
+        return self.run(self.search.nearest, X, index, value)
 
     def k_nearest(self, X: Array, index: Array, value: Array) -> int:
-        return self.search.k_nearest(self.project(X), index, value)
+        return self.run(self.search.k_nearest, X, index, value)
 
     def pairwise(self, X: Array, value: Array) -> int:
-        return self.search.pairwise(self.project(X), value)
+        return self.run(self.search.pairwise, X, value)
 
-
-class MonotoneSearch:
-    """The Euclidean search, for a distance that is a rising function of the squared one."""
-
-    def __init__(self, distance: GaussianKernel | Minkowski, prototypes: Array) -> None:
-        self.convert = distance._from_squared if isinstance(distance, GaussianKernel) else np.sqrt
-        self.search = EuclideanSearch(prototypes)
-        self.row_work, self.row_multiple = self.search.row_work, self.search.row_multiple
-
-    def converted(self, bad_row: int, value: Array) -> int:
-        if bad_row < 0:
-            value[...] = self.convert(value)
+    def run(self, search: Callable[..., int], X: Array, *outputs: Array) -> int:
+        bad_row = search(self.project(X) if self.project else X, *outputs)
+        if bad_row < 0 and self.convert:
+            outputs[-1][...] = self.convert(outputs[-1])
         return bad_row
-
-    def nearest(self, X: Array, index: Array, value: Array) -> int:
-        return self.converted(self.search.nearest(X, index, value), value)
-
-    def k_nearest(self, X: Array, index: Array, value: Array) -> int:
-        return self.converted(self.search.k_nearest(X, index, value), value)
-
-    def pairwise(self, X: Array, value: Array) -> int:
-        return self.converted(self.search.pairwise(X, value), value)

@@ -11,7 +11,6 @@ import numpy as np
 
 from fastlvq._checks import Array
 from fastlvq._distances.base import Distance
-from fastlvq._distances.learned import Learned, Relevance
 from fastlvq._kernels import search as kernels
 
 # The gaps are measured from so many prototypes to so many others.
@@ -30,10 +29,9 @@ class Origin(NamedTuple):
 
 def origin_for(distance: Distance, prototypes: Array) -> Origin:
     zero = np.zeros(prototypes.shape[1], prototypes.dtype)
-    if not isinstance(distance, Learned):
+    if not distance._is_metric_learner:
         return Origin(zero)
-    parameters = np.asarray(distance._parameters(), np.float64)
-    weights = parameters[0] if isinstance(distance, Relevance) else (parameters**2).sum(axis=0)
+    weights = np.square(np.atleast_2d(distance._linear_map()), dtype=np.float64).sum(axis=0)
     scales = np.sqrt(weights / weights.max())
     others = prototypes[:: 1 + (len(prototypes) - 1) // _OTHERS]
     gaps = _gaps(np.multiply(others, scales, order="C"))

@@ -13,7 +13,7 @@ from fastlvq._checks import (
     contiguous,
     float_type,
 )
-from fastlvq._distances.base import kernels_for, row_reader
+from fastlvq._distances.kernels import kernels_for, row_reader
 from fastlvq._threads import row_chunks, run_chunks
 
 # A flaw below this share of its row's largest entry is taken for rounding.

@@ -3,8 +3,7 @@
 import numpy as np
 
 from fastlvq._checks import Array
-from fastlvq._distances.learned import Matrix
-from fastlvq._search.engines import Projector
+from fastlvq._distances.kernels import Projector
 from fastlvq._search.precomputed import GivenSearch
 
 
@@ -21,7 +20,7 @@ class RelationalSearch(GivenSearch):
 
     def __init__(self, columns: Array, coefficients: Array, spreads: Array) -> None:
         super().__init__(columns)
-        self.combination, self.spreads = Matrix(omega=coefficients[:, columns]), spreads
+        self.combination, self.spreads = coefficients[:, columns], spreads
 
     def _to_prototypes(self, to_columns: Array) -> Array:
         combine = Projector(self.combination, np.zeros_like(to_columns[0]))

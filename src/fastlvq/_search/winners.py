@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastlvq._checks import Array, as_integers, contiguous
-from fastlvq._distances.base import kernels_for
+from fastlvq._distances.kernels import kernels_for
 from fastlvq._search.index import Search
 
 

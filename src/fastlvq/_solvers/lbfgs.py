@@ -7,72 +7,89 @@ import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
 from fastlvq._checks import Array, check_memory
-from fastlvq._solvers.coordinates import Coordinates
-from fastlvq._solvers.model import Gradient, Model
-from fastlvq._solvers.penalty import Penalty
-from fastlvq._training.plan import RULE_PARAMETER_RANGE, Report
+from fastlvq._model import Model
+from fastlvq._solvers.problem import Options, Problem, Report
+
+# A cost and its gradient at a point, and what finds its minimum from a start.
+Function = Callable[[Array], tuple[float, Array]]
+Minimise = Callable[[Function, Array], Array]
 
 _MEMORY = 10
+# SciPy's status for a search that its callback has ended.
+_STOPPED = 99
 
 
-def minimise(
-    model: Model,
-    gradient_of: Callable[[Model], Gradient],
-    penalty: Penalty,
-    max_iter: int,
-    tol: float,
-    report: Report,
-) -> Model:
-    """Minimise the mean cost plus the penalty."""
-    coordinates = Coordinates(model)
-    prototypes, metric = coordinates.of(model)
-    learns_rule = model.rule.learns_parameter
-    start = np.concatenate([prototypes.ravel(), metric.ravel(), [0.0] * learns_rule])
-    reach = math.log(RULE_PARAMETER_RANGE)
+def default_iterations(n_rows: int) -> int:
+    return 60 if n_rows < 2000 else 150
 
-    def unpack(point: Array) -> tuple[Array, Array, float]:
-        return (
-            point[: prototypes.size].reshape(prototypes.shape),
-            point[prototypes.size : prototypes.size + metric.size].reshape(metric.shape),
-            reach * math.tanh(point[-1] / reach) if learns_rule else 0.0,
-        )
 
-    def objective(point: Array) -> tuple[float, Array]:
-        W, omega, log_factor = unpack(point)
-        total = gradient_of(coordinates.to_model(W, omega, log_factor))
-        by_W, by_omega = coordinates.chain(total, W, omega)
-        value, pull_W, pull_omega = penalty.value_and_gradients(W, omega)
-        n = penalty.weight
-        by_rule = [total.rule / n * (1 - (log_factor / reach) ** 2)] * learns_rule
-        slope = np.concatenate(
-            [(pull_W + by_W / n).ravel(), (pull_omega + by_omega / n).ravel(), by_rule]
-        )
-        value += total.cost / n
+class Objective:
+    """A problem as a function of one vector: prototypes, metric, and the rule's own numbers."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.first, self.penalty = problem.model, problem.penalty
+        self.weight = problem.data.summary.weight
+        self.gradient_of = problem.source.gradient_function(self.first)
+        parts = (*self.first.coordinates(), self.first.rule.coordinates())
+        self.shapes = [part.shape for part in parts]
+        self.ends = parts[0].size, parts[0].size + parts[1].size
+        self.start = np.concatenate([part.ravel() for part in parts])
+
+    def unpack(self, point: Array) -> tuple[Array, Array, Array]:
+        (a, b), shapes = self.ends, self.shapes
+        return point[:a].reshape(shapes[0]), point[a:b].reshape(shapes[1]), point[b:]
+
+    def model(self, point: Array) -> Model:
+        prototypes, metric, rule = self.unpack(point)
+        return self.first.at(prototypes, metric, self.first.rule.at(rule))
+
+    def value_and_gradient(self, point: Array) -> tuple[float, Array]:
+        (prototypes, metric, rule), first, n = self.unpack(point), self.first, self.weight
+        total = self.gradient_of(self.model(point))
+        value, *pulls = self.penalty.value_and_gradients(prototypes, metric)
+        slopes = first.chain(total, prototypes, metric)
+        rule_penalty, by_rule = first.rule.chain(rule, total.rule, n)
+        parts = [(pull + slope / n).ravel() for pull, slope in zip(pulls, slopes, strict=True)]
+        value, slope = value + rule_penalty + total.cost / n, np.concatenate([*parts, by_rule])
         if not math.isfinite(value + slope.sum()):
             raise ValueError(
-                f"The cost under {model.distance!r} is not finite: the distances overflow "
-                f"{model.prototypes.dtype}. Rescale the data, or use milder arguments."
+                f"The cost under {first.distance!r} is not finite: the distances overflow "
+                f"{first.prototypes.dtype}. Rescale the data, or use milder arguments."
             )
         return value, slope
 
-    def report_model(point: Array, cost: float) -> bool:
-        return report(lambda: coordinates.to_model(*unpack(point)), cost)
 
-    best = minimise_function(objective, start, max_iter, tol, report_model)
-    return coordinates.to_model(*unpack(best))
+def minimise(
+    problem: Problem, options: Options, limit: int, report: Report
+) -> tuple[Model, str | None]:
+    """The best model found, and a warning if the search ended too soon."""
+    objective = Objective(problem)
+    best, warning = minimise_function(
+        objective.value_and_gradient,
+        objective.start,
+        limit,
+        options.tol,
+        lambda point, cost: report(lambda: objective.model(point), cost),
+    )
+    return objective.model(best), warning
 
 
 def minimise_function(
-    objective: Callable[[Array], tuple[float, Array]],
+    objective: Function,
     start: Array,
     max_iter: int,
     tol: float,
     report: Callable[[Array, float], bool],
-) -> Array:
-    """The best point found. ``report`` is told at least one point and its cost; True stops."""
+) -> tuple[Array, str | None]:
+    """The best point found, and a warning if the search ended too soon.
+
+    ``report`` is told at least one point and its cost; True stops.
+    """
     check_memory((2 * _MEMORY + 16, len(start)), np.float64, "L-BFGS's history", "Lower the rank.")
+    losses: list[float] = []
 
     def after_iteration(intermediate_result: OptimizeResult) -> None:
+        losses.append(intermediate_result.fun)
         if report(intermediate_result.x, intermediate_result.fun):
             raise StopIteration
 
@@ -92,4 +109,14 @@ def minimise_function(
     )
     if result.nit == 0:
         report(result.x, result.fun)
-    return result.x
+    cut_short = len(losses) == max_iter and result.status != _STOPPED and _is_steep(losses)
+    warning = f"The cost was still falling fast after max_iter={max_iter} iterations. Raise it."
+    return result.x, warning if cut_short else None
+
+
+def _is_steep(losses: list[float]) -> bool:
+    """The last digits of a cost do not change predictions, so only a steep end is reported."""
+    if len(losses) < 2:
+        return True
+    last = max(len(losses) // 10, 1)
+    return losses[-last - 1] - losses[-1] > max(0.05 * (losses[0] - losses[-1]), 1e-4)

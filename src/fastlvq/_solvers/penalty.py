@@ -5,51 +5,40 @@ import dataclasses
 import numpy as np
 
 from fastlvq._checks import Array
+from fastlvq._data.frame import WorkingRows
+from fastlvq._distances.penalty import implicit_share
+from fastlvq._model import Model
 
 
 @dataclasses.dataclass(frozen=True)
 class Strengths:
-    prototypes: float = 0.0
-    metric: float = 0.0
-    local: float = 0.0
+    """Against the cost summed over the rows. Their names are those of the parameters."""
+
+    prototype_penalty: float = 0.0
+    metric_penalty: float = 0.0
+    local_penalty: float = 0.0
 
 
-@dataclasses.dataclass
 class Penalty:
-    """``(a ‖W - W₀‖² + b Σ ‖Ω_g - Ω₀‖² + c Σ ‖Ω_g - mean Ω‖²) / n``, for strengths a, b and c.
+    """``strength ‖W - W₀‖²`` plus the distance's own penalty, for each unit of the rows' weight."""
 
-    ``metric`` is Ω₀ with shape (matrices, rank, features), where the identity has unit size.
-    """
-
-    strengths: Strengths
-    weight: float
-    prototypes: Array
-    metric: Array
+    def __init__(self, initial: Model, strengths: Strengths, data: WorkingRows) -> None:
+        n, distance = data.summary.weight, initial.distance
+        self.is_on = any(dataclasses.astuple(strengths))
+        self.anchors = initial.coordinates()[0]
+        self.strength = strengths.prototype_penalty / distance._prototype_variance(data) / n
+        self.metric = distance._penalty(strengths.metric_penalty / n, strengths.local_penalty / n)
 
     def value_and_gradients(self, prototypes: Array, metric: Array) -> tuple[float, Array, Array]:
-        a, b, c = self._per_row()
-        moved, bent = prototypes - self.prototypes, metric - self.metric
-        value = a * np.vdot(moved, moved) + b * np.vdot(bent, bent)
-        bent *= 2 * b
-        if c and len(metric) > 1:
-            apart = metric - metric.mean(axis=0)
-            value += c * np.vdot(apart, apart)
-            bent += 2 * c * apart
-        return value, 2 * a * moved, bent
+        moved = prototypes - self.anchors
+        terms, by_metric = self.metric.value_and_gradient(metric)
+        value = sum(terms, self.strength * np.vdot(moved, moved))
+        return value, 2 * self.strength * moved, by_metric
 
     def relaxed(
         self, prototypes: Array, metric: Array, rate: float, metric_rate: float
     ) -> tuple[Array, Array]:
         """One implicit gradient step on the penalty, which is stable at any rate."""
-        a, b, c = self._per_row()
-        prototypes = prototypes + (self.prototypes - prototypes) * _share(a * rate)
-        metric = metric + (self.metric - metric) * _share(b * metric_rate)
-        return prototypes, metric + (metric.mean(axis=0) - metric) * _share(c * metric_rate)
-
-    def _per_row(self) -> tuple[float, float, float]:
-        strengths, n = self.strengths, self.weight
-        return strengths.prototypes / n, strengths.metric / n, strengths.local / n
-
-
-def _share(step: float) -> float:
-    return 2 * step / (1 + 2 * step)
+        share = implicit_share(self.strength * rate)
+        prototypes = prototypes + (self.anchors - prototypes) * share
+        return prototypes, self.metric.relaxed(metric, metric_rate)

@@ -1,29 +1,28 @@
 """Per-sample training: epochs, the schedule of the rates, and stopping."""
 
-import dataclasses
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from fastlvq._checks import Array
-from fastlvq._data.samples import Samples
-from fastlvq._distances.learned import Learned, Relevance
-from fastlvq._solvers.coordinates import Coordinates
-from fastlvq._solvers.model import Model
-from fastlvq._solvers.penalty import Penalty
-from fastlvq._solvers.steps import Stepper
-from fastlvq._starts.prototypes import step_gain
-from fastlvq._training.plan import RULE_PARAMETER_RANGE, Report
-from fastlvq._training.rules import KOHONEN_RULES
-from fastlvq._training.setup import Setup
+from fastlvq._model import Model
+from fastlvq._search.index import Search
+from fastlvq._solvers.problem import Options, Problem, Report, winner_distances
+from fastlvq._solvers.steps import Stepper, step_gain
+from fastlvq._sources.samples import Samples
 
-_RATE, _METRIC_RATE = 0.05, 0.01
-# Kohonen's rules drift without end, so their default rates add up to at most so much: for each
-# prototype, and for the metric.
+SCHEDULES = ("linear", "inverse", "constant")
+_METRIC_RATE = 0.01
+# A rule without a cost drifts without end, so its default rates add up to at most so much: for
+# each prototype, and for the metric.
 _TRAVEL, _METRIC_TRAVEL = 10.0, 1.0
 # The rates of a stream begin to fall after so many rows for each prototype.
-_CALM_ROWS = 100
+_ROWS_BEFORE_DECAY = 100
+
+
+def default_iterations(n_rows: int) -> int:
+    return int(np.clip(math.ceil(1e6 / n_rows), 2, 50))
 
 
 def scheduled(schedule: str, progress: Array) -> Array:
@@ -33,128 +32,106 @@ def scheduled(schedule: str, progress: Array) -> Array:
     return 1 / (1 + 99 * progress) if schedule == "inverse" else np.ones_like(progress)
 
 
-def with_unit_trace(model: Model) -> Model:
-    """The same classifier with a metric of mean trace one."""
-    distance = model.distance
-    if not isinstance(distance, Learned):
-        return model
-    values = distance._values.astype(np.float64)
-    if isinstance(distance, Relevance):
-        trace = float(values.sum())
-        values = values / trace
-    else:
-        trace = float(np.square(values).sum(axis=(-2, -1)).mean())
-        values = values / math.sqrt(trace)
-    rule = dataclasses.replace(model.rule, sigma=model.rule.sigma * math.sqrt(1 / trace))
-    distance = distance._with_parameters(values)
-    return dataclasses.replace(model, distance=distance, rule=rule)
+def minimise(
+    problem: Problem, options: Options, limit: int, report: Report
+) -> tuple[Model, str | None]:
+    """The last epoch's model; for a rule without a cost at its default rate, the best epoch's.
 
-
-def _first_rates(setup: Setup, model: Model, n_steps: int) -> tuple[float, float]:
-    """The rates for the prototypes and the metric, for a model of unit trace."""
-    plan, rule, (m, d) = setup.plan, model.rule, model.prototypes.shape
-    rate, learns_metric = plan.learning_rate, model.distance._is_metric_learner
-    if rule.name == "olvq1":
-        rate = rule.highest_rate
-    elif rate is None and rule.name in KOHONEN_RULES:
-        # A metric of unit trace slows a step by about d, of which the gain below makes up √d.
-        travel = _TRAVEL * _weight_ratio(setup) * (math.sqrt(d) if learns_metric else 1)
-        rate = min(_RATE, travel * m / n_steps)
-    elif rate is None:
-        rate = _RATE
-    if learns_metric:
-        rate *= math.sqrt(d)
-    else:
-        rate *= step_gain(setup.kernel_rows(), model.prototypes, model.distance)
-    if rule.name == "glvq":
-        rate *= setup.typical_distances(model)[0]
-    elif rule.name == "rslvq":
-        rate *= 2 * rule.sigma**2
-    metric_rate = plan.metric_learning_rate
-    if metric_rate is None:
-        metric_rate = _METRIC_RATE / math.sqrt(d)
-        if rule.name in KOHONEN_RULES:
-            metric_rate = min(metric_rate, _METRIC_TRAVEL / n_steps)
-        if rule.name == "rslvq":
-            metric_rate *= min(2 * rule.sigma**2, 1)
-    if plan.streaming and plan.schedule != "constant" and rule.name != "olvq1":
-        # A stream has no end to count down to.
-        calm = 1 / math.sqrt(1 + (setup.summary.class_rows.sum() - n_steps / 2) / (_CALM_ROWS * m))
-        rate, metric_rate = rate * calm, metric_rate * calm
-    return rate, metric_rate * model.distance._learns
-
-
-def _weight_ratio(setup: Setup) -> float:
-    """How much more seldom the rows of the lightest class are shown, up to ten times."""
-    rows, totals = setup.summary.class_rows, setup.summary.class_weights
-    weights = totals[rows > 0] / rows[rows > 0]
-    return min(float(weights.max() / weights.min()), 10.0)
-
-
-def descend(setup: Setup, n_epochs: int, report: Report) -> Model:
-    """The last epoch's model; for Kohonen's rules at their default rate, that of the best epoch.
-
-    They minimise no cost, and where many rows are misclassified they get worse with time.
+    Where many rows are misclassified, such a rule gets worse with time.
     """
-    plan = setup.plan
-    keeps_best = plan.rule.name in KOHONEN_RULES and not (plan.learning_rate or plan.streaming)
-    kept, least_error = setup.model, math.inf
-    for model, cost, change in _epochs(setup, n_epochs):
+    kept, least_error = problem.model, math.inf
+    if len(np.unique(kept.labels)) < 2:  # A stream may begin with one class.
+        return kept, None
+    keeps_best = not (kept.rule.has_cost or options.learning_rate or options.streaming)
+    for model, cost, change in _epochs(problem, options, limit):
         if report(lambda: model, cost):  # noqa: B023
-            return model
-        error = setup.error(model) if keeps_best else 0.0
+            return model, None
+        error = _error(model, problem) if keeps_best else 0.0
         if error <= least_error:
             kept, least_error = model, error
-        if change < plan.tol or (keeps_best and _has_left_the_data(model, setup)):
+        if change < options.tol or (keeps_best and _has_left_the_data(model, problem)):
             break
-    return kept
+    return kept, None
 
 
-def _has_left_the_data(model: Model, setup: Setup) -> bool:
-    return bool(np.abs(model.prototypes).max() > 10 * np.abs(setup.rows).max())
+def _error(model: Model, problem: Problem) -> float:
+    """The weighted share of the drawn rows that a model gets wrong."""
+    search, data = Search(model.prototypes, model.distance._for_ranking()), problem.data
+    nearest = search.nearest(data.kernel_rows, n_jobs=problem.source.n_jobs)[0]
+    return float(np.average(model.labels[nearest] != data.labels, weights=data.weights))
 
 
-def _epochs(setup: Setup, n_epochs: int) -> Iterator[tuple[Model, float, float]]:
+def _has_left_the_data(model: Model, problem: Problem) -> bool:
+    return bool(np.abs(model.prototypes).max() > 10 * np.abs(problem.data.rows).max())
+
+
+def _epochs(
+    problem: Problem, options: Options, n_epochs: int
+) -> Iterator[tuple[Model, float, float]]:
     """After each epoch: the model, the mean cost, and the largest change of any number."""
-    samples, plan, penalty = setup.source, setup.plan, setup.penalty
+    samples, penalty, summary = problem.source, problem.penalty, problem.data.summary
     assert isinstance(samples, Samples)
-    n, model = samples.shape[0], with_unit_trace(setup.model)
-    rates = _first_rates(setup, model, n * n_epochs)
-    mean_weight = setup.summary.weight / (setup.summary.class_rows.sum() if plan.streaming else n)
-    rng = np.random.default_rng(plan.seed) if plan.shuffle else None
-    schedule = "constant" if model.rule.name == "olvq1" or plan.streaming else plan.schedule
-    coordinates = Coordinates(model)
-    stepper = Stepper(samples, model)
-    size = _identity_size(model, penalty)
+    n, first = samples.shape[0], problem.model.normalised()
+    rates = _first_rates(problem._replace(model=first), options, n * n_epochs)
+    mean_weight = summary.weight / (summary.class_rows.sum() if options.streaming else n)
+    rng = np.random.default_rng(options.seed) if options.shuffle else None
+    falls = first.rule.follows_schedule and not options.streaming
+    stepper, model = Stepper(samples, first), first
+    # The size that the penalty measures a metric at, over the size that steps keep it at.
+    size, initial = 1.0, penalty.metric.initial
+    if first.distance._is_metric_learner:
+        size = math.sqrt(np.square(initial).sum() / len(initial))
     n_steps, log_factor = 0, 0.0
     for _ in range(n_epochs):
         before, travelled = model, 0.0
         stepper.cost = stepper.rule_gradient = 0.0
         for order in samples.epoch(rng, mean_weight):
-            left = scheduled(schedule, (n_steps + np.arange(len(order))) / (n * n_epochs))
+            progress = (n_steps + np.arange(len(order))) / (n * n_epochs)
+            left = scheduled(options.schedule if falls else "constant", progress)
             stepper.step(order, rates[0] * left, rates[1] * left)
             n_steps += len(order)
             travelled += float(left.sum())
         model = stepper.model()
-        if model.rule.learns_parameter:
-            reach = math.log(RULE_PARAMETER_RANGE)
-            step = np.clip(stepper.rule_gradient / n, -0.25, 0.25) * travelled / n
-            log_factor = float(np.clip(log_factor - step, -reach, reach))
-        if model.rule.learns_parameter or any(dataclasses.astuple(penalty.strengths)):
-            prototypes, metric = coordinates.of(model)
+        if not options.streaming:
+            log_factor = first.rule.descended(log_factor, stepper.rule_gradient, travelled, n)
+        if log_factor or penalty.is_on:
+            prototypes, metric = model.coordinates()
             prototypes, metric = penalty.relaxed(
                 prototypes, metric * size, rates[0] * travelled, rates[1] * travelled * size**2
             )
-            model = with_unit_trace(coordinates.to_model(prototypes, metric / size, log_factor))
+            model = first.at(prototypes, metric / size, first.rule.times(log_factor)).normalised()
             model.load_into(stepper.sweep)
         yield model, stepper.cost / n, _change(before, model)
 
 
-def _identity_size(model: Model, penalty: Penalty) -> float:
-    """The size that the penalty measures a metric at, over the size that steps keep it at."""
-    if not model.distance._is_metric_learner:
-        return 1.0
-    return math.sqrt(np.square(penalty.metric).sum() / len(penalty.metric))
+def _first_rates(problem: Problem, options: Options, n_steps: int) -> tuple[float, float]:
+    """The rates for the prototypes and the metric, for a model of unit trace."""
+    model, data = problem.model, problem.data
+    rule, distance, (m, d) = model.rule, model.distance, model.prototypes.shape
+    # A metric of unit trace slows a step by about d, of which this makes up √d.
+    metric_gain = math.sqrt(d) if distance._is_metric_learner else None
+    rate = options.learning_rate or rule.default_rate
+    if not (options.learning_rate or rule.has_cost) and rule.follows_schedule:
+        rate = min(rate, _TRAVEL * _weight_ratio(problem) * (metric_gain or 1) * m / n_steps)
+    rate *= metric_gain or step_gain(data.kernel_rows, model.prototypes, distance)
+    rate *= rule.step_scale(lambda: winner_distances(model, data))
+    metric_rate = options.metric_learning_rate
+    if metric_rate is None:
+        most = math.inf if rule.has_cost else _METRIC_TRAVEL / n_steps
+        metric_rate = min(_METRIC_RATE / math.sqrt(d), most) * rule.metric_step_scale()
+    if options.streaming and options.schedule != "constant" and rule.follows_schedule:
+        # A stream has no end to count down to.
+        seen = data.summary.class_rows.sum() - n_steps / 2
+        decay = 1 / math.sqrt(1 + seen / (_ROWS_BEFORE_DECAY * m))
+        rate, metric_rate = rate * decay, metric_rate * decay
+    return rate, metric_rate * distance._learns
+
+
+def _weight_ratio(problem: Problem) -> float:
+    """How much more seldom the rows of the lightest class are shown, up to ten times."""
+    rows, totals = problem.data.summary.class_rows, problem.data.summary.class_weights
+    weights = totals[rows > 0] / rows[rows > 0]
+    return min(float(weights.max() / weights.min()), 10.0)
 
 
 def _change(before: Model, after: Model) -> float:

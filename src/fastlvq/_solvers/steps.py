@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 
-from fastlvq._checks import CHUNK_CELLS, Array
-from fastlvq._data.samples import Samples
-from fastlvq._solvers.model import Model
+from fastlvq._checks import CHUNK_CELLS, Array, contiguous
+from fastlvq._distances.base import Distance
+from fastlvq._model import Model
+from fastlvq._search.index import Search
+from fastlvq._sources.samples import Samples
 
 _SLICE_WORK = 2**29
 
@@ -54,3 +56,16 @@ class Stepper:
             f"Training by the rule {self.start.rule.name!r} diverged: a prototype or a distance is "
             f"no longer finite. Use a smaller {rates}."
         )
+
+
+def step_gain(rows: Array, prototypes: Array, distance: Distance) -> float:
+    """The factor on η that makes a step of ``η/2 ∂d/∂w`` about as long as ``η (x - w)``."""
+    if distance._steps_to_row:
+        return 1.0
+    rows = contiguous(rows[:: 1 + len(rows) // 1000], rows.dtype)
+    index = Search(prototypes, distance).nearest(rows, n_jobs=1)[0]
+    winners = contiguous(prototypes[index], rows.dtype)
+    gaps = np.linalg.norm(rows - winners, axis=1)
+    slopes = np.linalg.norm(distance._for_prototypes(index)._slopes(rows, winners), axis=1)
+    moving = (gaps > 0) & (slopes > 0)
+    return float(np.quantile(2 * gaps[moving] / slopes[moving], 0.25)) if moving.any() else 1.0

@@ -1,104 +1,102 @@
-"""One run of training: the choice of solver and iterations, and the verdict on convergence."""
+"""One fit, from the rows to the model in the user's units."""
 
-import dataclasses
-import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from fastlvq._data.samples import Samples, Source
 from fastlvq._data.summary import Summary
+from fastlvq._model import Model
 from fastlvq._solvers import lbfgs, sgd
-from fastlvq._solvers.model import Model
+from fastlvq._sources.samples import Samples, Source
 from fastlvq._threads import one_blas_thread
-from fastlvq._training.plan import Fitted, Plan
-from fastlvq._training.setup import Setup
+from fastlvq._training.settings import Fitted, Settings
+from fastlvq._training.standardise import standardise
+from fastlvq._training.start import start
 
 # Told the costs so far and the limit on their number, with a function that makes the current
 # model; True stops training.
 Observer = Callable[[Callable[[], Fitted], list[float], int], bool]
 
+_SOLVERS = {"lbfgs": lbfgs, "sgd": sgd}
 _SGD_FROM_ROWS = 1_000_000
 # A prototype this many times the data's range outside of it has run away.
 _RUNAWAY = 3.0
 
 
-@dataclasses.dataclass
-class Outcome:
+class Outcome(NamedTuple):
     fitted: Fitted
     losses: list[float]
     solver: str
+    # A bounded draw of the rows, and the summary of all.
     drawn: Samples
     summary: Summary
-    complaint: str | None
+    warning: str | None
 
 
-def train(source: Source, summary: Summary, plan: Plan, observe: Observer | None = None) -> Outcome:
-    with one_blas_thread():
-        setup = Setup(source, summary, plan)
-        solver = _solver(plan, setup.source)
-        limit = plan.max_iter or iterations(solver, source.shape[0])
-        losses: list[float] = []
-        stopped = False
+@one_blas_thread()
+def train(
+    source: Source, summary: Summary, settings: Settings, observe: Observer | None = None
+) -> Outcome:
+    """Standardise, start, optimise, and return to the user's units."""
+    options = settings.options
+    source, drawn, data = standardise(
+        source,
+        summary,
+        settings.distance,
+        settings.counts,
+        by_feature=settings.standardize,
+        seed=options.seed,
+        streaming=options.streaming,
+        seen=settings.seen,
+    )
+    problem, anchors = start(source, data, settings)
+    solver = _solver(options.solver, source)
+    limit = options.max_iter or _SOLVERS[solver].default_iterations(source.shape[0])
+    losses: list[float] = []
 
-        def report(model: Callable[[], Model], loss: float) -> bool:
-            nonlocal stopped
-            losses.append(float(loss))
-            stopped = observe is not None and observe(lambda: setup.fitted(model()), losses, limit)
-            return stopped
+    def in_user_units(model: Model) -> Fitted:
+        attributes = {
+            "prototypes_": data.frame.to_user(model.prototypes),
+            "_anchors": anchors,
+            **settings.distance._attributes(model.distance, data, model.labels),
+            **model.rule.rescaled(model.distance._growth(data.frame)).attributes(),
+        }
+        return Fitted(model.labels, attributes)
 
-        model = setup.model
-        if solver == "lbfgs":
-            gradient_of = setup.source.gradient_function(model)
-            model = lbfgs.minimise(model, gradient_of, setup.penalty, limit, plan.tol, report)
-        elif np.count_nonzero(plan.counts) > 1:  # A stream may begin with one class.
-            model = sgd.descend(setup, limit, report)
-        fitted = setup.fitted(model)
-    complaint = _runaway(fitted, setup.summary)
-    if solver == "lbfgs" and len(losses) == limit and not stopped:
-        complaint = complaint or still_falling(losses)
-    return Outcome(fitted, losses, solver, setup.drawn, setup.summary, complaint)
+    def report(model: Callable[[], Model], loss: float) -> bool:
+        losses.append(float(loss))
+        return observe is not None and observe(lambda: in_user_units(model()), losses, limit)
+
+    model, warning = _SOLVERS[solver].minimise(problem, options, limit, report)
+    fitted = in_user_units(model)
+    warning = _runaway(fitted, settings, data.summary) or warning
+    return Outcome(fitted, losses, solver, drawn, data.summary, warning)
 
 
-def _solver(plan: Plan, source: Source) -> str:
+def _solver(name: str, source: Source) -> str:
     at_hand = isinstance(source, Samples)
-    if plan.solver == "auto":
+    if name == "auto":
         return "sgd" if at_hand and source.shape[0] >= _SGD_FROM_ROWS else "lbfgs"
-    if plan.solver == "sgd" and not at_hand:
+    if name == "sgd" and not at_hand:
         raise ValueError('Per-sample training needs the rows in one process: use solver="lbfgs".')
-    return plan.solver
+    return name
 
 
-def iterations(solver: str, n_rows: int) -> int:
-    if solver == "sgd":
-        return int(np.clip(math.ceil(1e6 / n_rows), 2, 50))
-    return 60 if n_rows < 2000 else 150
-
-
-def _runaway(fitted: Fitted, summary: Summary) -> str | None:
-    """A complaint, if a prototype has left the data far behind."""
-    if fitted.distance._degree == 0 and fitted.distance._non_negative:
-        return None  # The size of a prototype means nothing to this divergence.
+def _runaway(fitted: Fitted, settings: Settings, summary: Summary) -> str | None:
+    """A warning, if a prototype has left the data far behind."""
+    if settings.distance._ignores_length:
+        return None
     seen = summary.lowest <= summary.highest
     lowest, highest = summary.lowest[seen], summary.highest[seen]
-    prototypes = fitted.prototypes[:, seen]
-    scale = 1 if fitted.scale is None else fitted.scale[seen]
+    prototypes = fitted.attributes["prototypes_"][:, seen]
+    scale = fitted.attributes.get("scale_", np.ones(len(seen)))[seen]
     outside = (np.maximum(lowest - prototypes, prototypes - highest) / scale).max(axis=1)
     extent = float(((highest - lowest) / scale).max())
     if not outside.max() > _RUNAWAY * extent > 0:
         return None
     return (
-        f"The rule {fitted.rule.name!r} diverges on this data: prototype {outside.argmax()} lies "
+        f"The rule {settings.rule.name!r} diverges on this data: prototype {outside.argmax()} lies "
         f"{outside.max() / extent:.3g} times the data's range outside of it. Use a smaller "
         "learning_rate or max_iter, or GLVQ with its default penalties."
     )
-
-
-def still_falling(losses: list[float]) -> str | None:
-    """The last digits of a cost do not change predictions, so only a steep end is reported."""
-    last = max(len(losses) // 10, 1)
-    if len(losses) > 1:
-        recent, overall = losses[-last - 1] - losses[-1], losses[0] - losses[-1]
-        if recent <= max(0.05 * overall, 1e-4):
-            return None
-    return f"The cost was still falling fast after max_iter={len(losses)} iterations. Raise it."

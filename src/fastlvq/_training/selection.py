@@ -7,13 +7,13 @@ from collections.abc import Callable, Collection
 import numpy as np
 
 from fastlvq._checks import Array
-from fastlvq._data.samples import Samples, Source
 from fastlvq._data.summary import Summary
 from fastlvq._search.index import Search
 from fastlvq._search.winners import find_winners
+from fastlvq._sources.samples import Samples, Source
 from fastlvq._training.fit import train
-from fastlvq._training.plan import Plan
-from fastlvq._training.setup import draw_shares
+from fastlvq._training.settings import Settings
+from fastlvq._training.standardise import draw_shares
 
 _FOLDS = 5
 # Folds are held out in turn until so many rows have been.
@@ -22,25 +22,25 @@ _FIRST_COUNT, _LARGEST_COUNT = 4, 16
 _PENALTY_STEP = 4.0
 # The error is smoothed over margins of about one over this, which makes it far less noisy.
 _SHARPNESS = 5.0
-# A rival setting must lower the error by so many standard errors of the difference.
+# A rival candidate must lower the error by so many standard errors of the difference.
 _EVIDENCE = 0.5
 
 
 def choose(
     source: Source,
     summary: Summary,
-    plan: Plan,
+    settings: Settings,
     free_penalties: Collection[str],
     show: Callable[[int], object],
-) -> Plan:
-    """The plan with its counts, and the named strengths, as validation prefers them.
+) -> Settings:
+    """The settings with their counts, and the named strengths, as validation prefers them.
 
     It walks from a middling count in steps of two, and then from the default penalties in one
-    step. ``show`` is told the number of settings tried so far.
+    step. ``show`` is told the number of candidates tried so far.
     """
     counts = np.full(len(summary.class_rows), _LARGEST_COUNT)
     shares = draw_shares(summary.class_rows, counts, source.shape[1])
-    trials = Trials(source.draw(shares, plan.seed), plan, free_penalties, show)
+    trials = Trials(source.draw(shares, settings.options.seed), settings, free_penalties, show)
     best = _FIRST_COUNT, 1.0
     if trials.splits:
         for step in (2.0, 0.5):
@@ -54,22 +54,22 @@ def choose(
             if trials.prefers((best[0], factor), best):
                 best = best[0], factor
                 break
-    return trials.plan_for(best, summary.class_rows)
+    return trials.settings_for(best, summary.class_rows)
 
 
 class Trials:
-    """A setting is a number of prototypes for each class, and a factor on the free penalties."""
+    """A candidate is a number of prototypes for each class, and a factor on the free penalties."""
 
     def __init__(
         self,
         samples: Samples,
-        plan: Plan,
+        settings: Settings,
         free_penalties: Collection[str],
         show: Callable[[int], object],
     ) -> None:
-        self.plan, self.free_penalties, self.show = plan, free_penalties, show
+        self.settings, self.free_penalties, self.show = settings, free_penalties, show
         self.errors: dict[tuple[int, float], Array] = {}
-        fold = _stratified_folds(samples.labels, plan.seed)
+        fold = _stratified_folds(samples.labels, settings.options.seed)
         n_used = min(math.ceil(_FOLDS * _ENOUGH_HELD_OUT / len(fold)), _FOLDS)
         self.splits = [
             (samples.subset(np.flatnonzero(fold != k)), samples.subset(np.flatnonzero(fold == k)))
@@ -77,12 +77,12 @@ class Trials:
             if (fold == k).any()
         ]
 
-    def plan_for(self, setting: tuple[int, float], class_rows: Array) -> Plan:
-        count, factor = setting
-        strengths = self.plan.strengths
+    def settings_for(self, candidate: tuple[int, float], class_rows: Array) -> Settings:
+        count, factor = candidate
+        strengths = self.settings.strengths
         scaled = {name: factor * getattr(strengths, name) for name in self.free_penalties}
         return dataclasses.replace(
-            self.plan,
+            self.settings,
             counts=np.minimum(count, (class_rows + 1) // 2),
             strengths=dataclasses.replace(strengths, **scaled),
         )
@@ -92,19 +92,21 @@ class Trials:
         gains = weights * (self._errors(holder) - self._errors(rival))
         return bool(gains.sum() > _EVIDENCE * math.sqrt(len(gains)) * gains.std())
 
-    def _errors(self, setting: tuple[int, float]) -> Array:
-        if setting not in self.errors:
-            parts = [self._held_out_errors(setting, *split) for split in self.splits]
-            self.errors[setting] = np.concatenate(parts)
+    def _errors(self, candidate: tuple[int, float]) -> Array:
+        if candidate not in self.errors:
+            parts = [self._held_out_errors(candidate, *split) for split in self.splits]
+            self.errors[candidate] = np.concatenate(parts)
             self.show(len(self.errors))
-        return self.errors[setting]
+        return self.errors[candidate]
 
-    def _held_out_errors(self, setting: tuple[int, float], rest: Samples, held: Samples) -> Array:
-        plan = self.plan
-        summary = rest.summarize(plan.distance, plan.missing)
-        fitted = train(rest, summary, self.plan_for(setting, summary.class_rows)).fitted
-        search = Search(fitted.prototypes, fitted.distance._for_ranking(), plan.missing)
-        found = find_winners(search, held.X, held.labels, fitted.labels, held.n_jobs)
+    def _held_out_errors(self, candidate: tuple[int, float], rest: Samples, held: Samples) -> Array:
+        settings = self.settings
+        summary = rest.summarize(settings.distance, settings.missing)
+        labels, fitted = train(
+            rest, summary, self.settings_for(candidate, summary.class_rows)
+        ).fitted
+        search = Search(fitted["prototypes_"], fitted["distance_"]._for_ranking(), settings.missing)
+        found = find_winners(search, held.X, held.labels, labels, held.n_jobs)
         own, other = found.correct_distance, found.wrong_distance
         mu = np.divide(own - other, own + other, np.zeros(len(own)), where=own + other > 0)
         return 1 / (1 + np.exp(-_SHARPNESS * mu))

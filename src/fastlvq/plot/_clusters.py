@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from fastlvq._checks import check_count
 from fastlvq._clustering.region_linking import RegionLinking
-from fastlvq._data.frame import principal_axes
+from fastlvq._data.axes import principal_axes
 from fastlvq._inspection.unwrap import unwrap, without_names
 from fastlvq.plot import _style
 

@@ -8,7 +8,7 @@ from matplotlib.colors import ListedColormap
 from numpy.typing import ArrayLike
 
 from fastlvq._checks import Array
-from fastlvq._data.frame import principal_axes
+from fastlvq._data.axes import principal_axes
 from fastlvq._estimators.labels import read_labels
 from fastlvq._inspection.relevance import shared_omega
 from fastlvq._inspection.unwrap import Inner, unwrap, without_names

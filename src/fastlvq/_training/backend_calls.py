@@ -10,21 +10,20 @@ from fastlvq._checks import (
     Array,
     as_integers,
     as_weights,
-    check_number,
     contiguous,
     float_type,
 )
-from fastlvq._data.samples import Samples
-from fastlvq._distances.base import Distance, row_reader
+from fastlvq._distances.base import Distance
 from fastlvq._distances.fixed import as_distance
-from fastlvq._distances.learned import LocalMatrix, Projecting
+from fastlvq._model import Model
+from fastlvq._rules.base import Rule
+from fastlvq._rules.named import RULES, rule_named
 from fastlvq._search.index import checked_prototypes, checked_shape
 from fastlvq._search.origin import Origin, origin_for
 from fastlvq._search.winners import class_codes
-from fastlvq._solvers.model import Model
 from fastlvq._solvers.steps import Stepper
+from fastlvq._sources.samples import Samples
 from fastlvq._threads import run_chunks
-from fastlvq._training.rules import Rule
 
 
 class LossGradient(NamedTuple):
@@ -85,13 +84,8 @@ def distance_gradient(
     def task(rows: slice) -> None:
         samples.check(bound, None, rows)
         x, w = contiguous(samples.X[rows], samples.dtype), contiguous(paired[rows], samples.dtype)
-        local = bound
-        if isinstance(bound, LocalMatrix):
-            groups = np.broadcast_to(bound._groups(len(W)), len(X))[rows]
-            used, groups = np.unique(groups, return_inverse=True)
-            local = bound._replace(omega=bound._stack[used], groups=groups)
-        reader = row_reader(samples.dtype, np.zeros(X.shape[1]))
-        local._kernel(w).paired_slopes(reader, x, slopes[rows])
+        own = bound._for_prototypes(np.arange(rows.start, rows.stop) % len(W))
+        slopes[rows] = own._slopes(x, w)
         if not (finite := np.isfinite(slopes[rows]).all(axis=1)).all():
             i = int(finite.argmin())
             reason = bound._why_not_finite(x[i], w[i])
@@ -144,8 +138,8 @@ def loss_gradient(
     >>> round(result.cost, 2), result.prototypes.round(2).tolist()
     (-0.6, [[-0.64], [-0.32]])
     """
-    name = "lvq1" if rule == "olvq1" else rule  # They differ in their rates alone.
-    settings = Rule(name, activation, steepness, sigma, window, epsilon)
+    options = {"activation": activation, "steepness": steepness, "sigma": sigma}
+    settings = rule_named(rule, RULES, window=window, epsilon=epsilon, **options).for_gradient()
     samples, model, dtype = _accept(
         X, y, prototypes, prototype_labels, settings, distance, sample_weight, missing, n_jobs
     )
@@ -156,7 +150,7 @@ def loss_gradient(
         total.cost,
         total.prototypes.astype(dtype, copy=False),
         model.distance._shape_like_argument(total.parameters.astype(dtype, copy=False)),
-        total.rule / settings.parameter if rule in ("glvq", "rslvq") else None,
+        settings.plain_gradient(total.rule),
     )
 
 
@@ -234,12 +228,11 @@ def train_epoch(
     [[0.5], [3.0]]
     """
     _check_in_place(prototypes, "prototypes")
-    settings = Rule(rule, activation, steepness, sigma, window, epsilon)
-    if rule == "olvq1":
-        settings.highest_rate = check_number(learning_rate, "OLVQ1's learning_rate")
-        settings.rates = _olvq_rates(prototype_rates, settings.highest_rate, len(prototypes))
-    elif prototype_rates is not None:
-        raise ValueError(f'prototype_rates is for the rule "olvq1", not {rule!r}.')
+    if prototype_rates is not None:
+        _check_in_place(prototype_rates, "prototype_rates")
+    options = {"activation": activation, "steepness": steepness, "sigma": sigma}
+    settings = rule_named(rule, RULES, window=window, epsilon=epsilon, **options)
+    settings = settings.for_epoch(learning_rate, prototype_rates, len(prototypes))
     samples, model, dtype = _accept(
         X, y, prototypes, prototype_labels, settings, distance, sample_weight, missing, 1, True
     )
@@ -252,12 +245,7 @@ def train_epoch(
     learns = bool(np.any(metric_learning_rate))
     if learns and not model.distance._learns:
         raise ValueError(f"metric_learning_rate is given, but {model.distance!r} learns nothing.")
-    if model.distance._non_negative and not model.prototypes.all():
-        row, column = np.argwhere(model.prototypes == 0)[0]
-        raise ValueError(
-            f"prototypes contains 0 at row {row}, column {column}, but training under a "
-            "divergence needs positive prototypes. Add a small constant."
-        )
+    model.distance._check_trainable(model.prototypes)
 
     stepper = Stepper(samples, model)
     stepper.step(order, rates, metric_rates, weighted=True)
@@ -270,7 +258,7 @@ def train_epoch(
         parameters = trained.distance._parameters().astype(dtype, copy=False)
         vars(distance).update(vars(trained.distance._with_parameters(parameters)))
     if prototype_rates is not None:
-        prototype_rates[...] = settings.rates
+        prototype_rates[...] = settings.attributes()["_rates"]
     return stepper.cost
 
 
@@ -287,13 +275,6 @@ def _check_in_place(array: object, name: str) -> None:
         )
 
 
-def _olvq_rates(given: Array | None, highest: float, n_prototypes: int) -> Array:
-    if given is None:
-        return np.full(n_prototypes, highest)
-    _check_in_place(given, "prototype_rates")
-    return np.minimum(as_weights(given, "prototype_rates", n_prototypes), highest)
-
-
 def _accept(
     X: ArrayLike,
     y: ArrayLike | None,
@@ -307,20 +288,20 @@ def _accept(
     in_place: bool = False,
 ) -> tuple[Samples, Model, np.dtype]:
     """The last is the precision of the results; the work may need a higher one."""
-    rule.checked()
     distance = as_distance(distance)
     distance._check_differentiable()
     distance._check_missing_option(missing)
     W = checked_prototypes(prototypes, distance)
     X = checked_shape(X, W)
     dtype = W.dtype if in_place else float_type(X.dtype, W.dtype)
-    if rule.name == "competitive":
+    if not rule.needs_labels:
         labels, codes = np.zeros(len(W), np.intp), None
     elif y is None or prototype_labels is None:
         raise ValueError(f"The rule {rule.name!r} needs y and prototype_labels.")
     else:
-        needs_both = rule.name not in ("lvq1", "olvq1")
-        codes, labels = class_codes(y, prototype_labels, len(X), len(W), needs_both=needs_both)
+        codes, labels = class_codes(
+            y, prototype_labels, len(X), len(W), needs_both=rule.needs_rival
+        )
     weights = None if sample_weight is None else as_weights(sample_weight, "sample_weight", len(X))
     if X.dtype.kind == "f" and X.itemsize > dtype.itemsize:
         distance._check_rows(X, "X", dtype=dtype, missing=missing)  # before a cast overflows
@@ -330,7 +311,7 @@ def _accept(
     run_chunks(check, samples.chunks(10 * X.shape[1]), n_jobs, gaps.append)
     W = contiguous(W, dtype)
     distance = distance._bind(len(W), W.shape[1], None if codes is None else labels)
-    projects = isinstance(distance, Projecting)
+    projects = distance._mixes_features
     centre, subtract_first = origin_for(distance, W) if projects else Origin(np.zeros_like(W[0]))
     if centre.dtype != dtype:
         samples = Samples(X, centre.dtype, codes, weights=weights, n_jobs=n_jobs)

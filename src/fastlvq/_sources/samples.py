@@ -9,7 +9,7 @@ import numpy as np
 from fastlvq._checks import CHUNK_CELLS, Array, contiguous
 from fastlvq._data.summary import Summary
 from fastlvq._distances.base import Distance
-from fastlvq._solvers.model import Gradient, Model
+from fastlvq._model import Gradient, Model
 from fastlvq._threads import Reusable, one_blas_thread, row_chunks, run_chunks
 
 # An array of up to so many cells is converted once, and shuffled as a whole.
@@ -25,6 +25,7 @@ class Source(Protocol):
 
     shape: tuple[int, ...]
     dtype: np.dtype
+    n_jobs: int | None
 
     def summarize(self, distance: Distance, missing: str | None) -> Summary: ...
 

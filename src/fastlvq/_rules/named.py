@@ -1,0 +1,23 @@
+"""From the name that a user gives to the rule."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from fastlvq._checks import check_choice
+from fastlvq._rules.base import Rule
+from fastlvq._rules.competitive import Competitive
+from fastlvq._rules.glvq import GLVQRule
+from fastlvq._rules.kohonen import LVQ1, LVQ3, LVQ21, OLVQ1
+from fastlvq._rules.rslvq import RSLVQRule
+
+KOHONEN_RULES = (LVQ1, OLVQ1, LVQ21, LVQ3)
+RULES = (*KOHONEN_RULES, GLVQRule, RSLVQRule, Competitive)
+
+
+def rule_named(name: object, among: Sequence[type[Rule]], **options: Any) -> Rule:
+    """Each rule takes those of the options that it has."""
+    by_name = {rule.name: rule for rule in among}
+    rule = by_name[check_choice(name, "rule", by_name)]
+    own = {field.name for field in dataclasses.fields(rule)}
+    return rule(**{option: value for option, value in options.items() if option in own})

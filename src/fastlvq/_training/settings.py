@@ -1,0 +1,40 @@
+"""What an estimator's parameters decide about a fit, and what the fit returns."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from fastlvq._checks import Array
+from fastlvq._data.summary import Summary
+from fastlvq._distances.base import Distance
+from fastlvq._rules.base import Rule
+from fastlvq._solvers.penalty import Strengths
+from fastlvq._solvers.problem import Options
+
+
+class Fitted(NamedTuple):
+    """A model in the user's units: its prototypes' class codes, rising, and fitted attributes.
+
+    Those are ``prototypes_``, their first places ``_anchors``, and the distance's and the rule's.
+    """
+
+    labels: Array
+    attributes: Mapping[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """Arrays are in the user's units."""
+
+    distance: Distance
+    rule: Rule
+    # The number of prototypes for each class.
+    counts: Array
+    init: str | Array = "auto"
+    standardize: bool = True
+    missing: str = "error"
+    strengths: Strengths = dataclasses.field(default_factory=Strengths)
+    options: Options = dataclasses.field(default_factory=Options)
+    # The model of a warm start, and in a stream, the rows that it has seen.
+    earlier: Fitted | None = None
+    seen: Summary | None = None
