@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_moons
 from subjects import blobs, first_problem
+from test_dask_frames import STEPS, assert_paired, numbered_tables
 
 import fastlvq
 from fastlvq import GLVQ, GMLVQ, GRLVQ, KNN, LGMLVQ, LVQ, RSLVQ, RegionLinking
@@ -58,7 +59,7 @@ def test_cost_and_gradient_equal_those_in_one_process():
     local = Samples(X, X.dtype, y, 3)
     settings = dataclasses.replace(GMLVQ()._settings(), counts=np.ones(3, int))
     model = first_problem(local, settings).model
-    remote = RemoteSamples(Blocks(chunked(X, 700)), y, None, None, 1)  # summed in two levels
+    remote = RemoteSamples(Blocks(chunked(X, 700), y=y, sample_weight=None), None, 1)  # two levels
     found, expected = (source.gradient_function(model)(model) for source in (remote, local))
     for ours, theirs in zip(found, expected, strict=True):
         assert_allclose(ours, theirs, rtol=1e-9, atol=1e-9)
@@ -68,7 +69,7 @@ def test_the_scheduler_knows_that_the_rows_are_dear_to_move(client):
     from fastlvq._remote.blocks import Blocks
     from fastlvq._remote.sources import RemoteSamples
 
-    parts = RemoteSamples(Blocks(chunked(X)), y, None, None, 1).parts
+    parts = RemoteSamples(Blocks(chunked(X), y=y, sample_weight=None), None, 1).parts
     distributed.wait(parts)
     assert sum(client.nbytes([part.key for part in parts], summary=False).values()) >= X.nbytes
 
@@ -102,6 +103,12 @@ def test_frames_keep_their_names_and_the_model_can_be_saved(tmp_path):
         fastlvq.dask.predict(model, frame[list("fbcdea")])
     with pytest.raises(ValueError, match="column 'kind'"):
         fastlvq.dask.fit(GMLVQ(), frame, frame["kind"])
+
+
+@pytest.mark.parametrize("step", ["merge", "sort"])
+def test_rows_stay_paired_on_a_cluster(step):
+    table = STEPS[step](*(dd.from_pandas(part, 4) for part in numbered_tables()))
+    assert_paired(table[["row", "site"]], table["label"], table["weight"])
 
 
 def test_region_linking_equals_that_in_one_process():
@@ -141,7 +148,7 @@ def with_nan(array, *place):
 
 REFUSED = {
     "NaN at row 12345, column 2": lambda: (chunked(with_nan(X, 12345, 2)), y),
-    "from row 5000: y contains NaN or infinity at row 7": lambda: (chunked(X), with_nan(y, 5007)),
+    "y contains NaN or infinity at row 5007": lambda: (chunked(X), with_nan(y, 5007)),
     "24000 rows, but y has 23999": lambda: (chunked(X), chunked(y[1:])),
     "one class 0": lambda: (chunked(X), 0 * y),
     "no rows": lambda: (chunked(X)[:0], y[:0]),

@@ -3,12 +3,9 @@
 Work goes to the current ``distributed.Client``, or without one, to Dask's local scheduler.
 """
 
-import copy
-import functools
 from typing import Any, TypeVar
 
-import numpy as np
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted
 
 try:
     import dask.array as da
@@ -18,11 +15,13 @@ except ImportError as error:
         'pip install "dask[array,dataframe,distributed]"'
     ) from error
 
-from fastlvq._checks import Array, check_choice
+from fastlvq._checks import check_choice
 from fastlvq._classifiers.classifier import RuleClassifier
 from fastlvq._clustering.region_linking import RegionLinking
-from fastlvq._estimators.base import all_or_nothing
-from fastlvq._remote.blocks import Blocks, apply, no_rows, row_blocks
+from fastlvq._estimators.base import all_or_nothing, check_columns
+from fastlvq._remote.answers import lazy_answers
+from fastlvq._remote.blocks import Blocks
+from fastlvq._remote.graphs import no_rows
 from fastlvq._remote.sources import RemoteRows, RemoteSamples
 
 __all__ = ["fit", "predict"]
@@ -46,6 +45,7 @@ def fit(estimator: _Estimator, X: Any, y: Any = None, *, sample_weight: Any = No
         It is held in the workers' memory during the fit.
     y, sample_weight : Dask arrays or series, or ordinary arrays, of shape (rows,)
         Matched to the rows by position. Their chunks need not line up with those of ``X``.
+        Columns of one frame stay paired with their rows after any shuffle, merge or sort.
 
     Examples
     --------
@@ -53,7 +53,7 @@ def fit(estimator: _Estimator, X: Any, y: Any = None, *, sample_weight: Any = No
     >>> from fastlvq import GMLVQ
     >>> X, y = load_wine(return_X_y=True)
     >>> model = fit(GMLVQ(), da.from_array(X, chunks=(50, 13)), y)
-    >>> bool(np.mean(predict(model, da.from_array(X)).compute() == y) > 0.98)
+    >>> bool((predict(model, da.from_array(X)).compute() == y).mean() > 0.98)
     True
     """
     columns = no_rows(X)
@@ -61,7 +61,7 @@ def fit(estimator: _Estimator, X: Any, y: Any = None, *, sample_weight: Any = No
         if sample_weight is not None:
             raise ValueError("RegionLinking takes no sample_weight.")
         estimator._check_parameters()
-        validate_data(estimator, columns, skip_check_array=True)
+        check_columns(estimator, columns, reset=True)
         estimator.__dict__.pop("labels_", None)
         return estimator._fit_rows(RemoteRows(Blocks(X)))
     if not isinstance(estimator, RuleClassifier) or vars(estimator).get("solver", "sgd") == "sgd":
@@ -71,13 +71,18 @@ def fit(estimator: _Estimator, X: Any, y: Any = None, *, sample_weight: Any = No
         )
     if y is None:
         raise ValueError(f"{type(estimator).__name__} needs y.")
-    validate_data(estimator, columns, skip_check_array=True, reset=not estimator._resumes())
-    source = RemoteSamples(Blocks(X), y, sample_weight, estimator.class_weight, estimator.n_jobs)
+    check_columns(estimator, columns, reset=not estimator._resumes())
+    blocks = Blocks(X, y=y, sample_weight=sample_weight)
+    source = RemoteSamples(blocks, estimator.class_weight, estimator.n_jobs)
     return estimator._fit_source(source, source.classes)
 
 
 def predict(estimator: Any, X: Any, *, method: str = "predict") -> da.Array:
     """A lazy Dask array of a fitted estimator's answers, chunk by chunk.
+
+    It has one chunk for each of ``X``, and belongs to the estimator as it is now. For a
+    classifier's labels and probabilities, and a clusterer's labels, nothing is computed yet. For
+    other answers the first chunk is, since only a real row shows their width and dtype.
 
     Parameters
     ----------
@@ -88,30 +93,7 @@ def predict(estimator: Any, X: Any, *, method: str = "predict") -> da.Array:
     columns = no_rows(X)
     if not hasattr(estimator, check_choice(method, "method", _METHODS)):
         raise ValueError(f"{type(estimator).__name__} has no method {method}.")
-    estimator = copy.copy(estimator)
-    if hasattr(estimator, "n_jobs"):
-        estimator.n_jobs = 1  # Workers have threads of their own.
-    # One made-up row shows the answer's shape, and any fault in the columns, before work starts.
-    row = np.ones((1, columns.shape[1]), getattr(columns, "dtype", float))
-    if hasattr(columns, "columns"):
-        row = type(columns)(row, columns=columns.columns).astype(columns.dtypes)
-    empty = np.asarray(getattr(estimator, method)(row))[:0]
-    blocks = row_blocks(X, "X")
-    answers = apply(
-        functools.partial(_answer, estimator, method, empty), blocks, range(len(blocks))
-    )
-    lengths = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(blocks)
-    return da.concatenate(
-        [
-            da.from_delayed(answer, (length, *empty.shape[1:]), meta=empty)
-            for answer, length in zip(answers, lengths, strict=True)
-        ],
-        allow_unknown_chunksizes=True,
-    )
-
-
-def _answer(estimator: Any, method: str, empty: Array, block: Any, number: int) -> Array:
-    try:
-        return np.asarray(getattr(estimator, method)(block)) if len(block) else empty
-    except ValueError as error:
-        raise ValueError(f"In chunk {number} of X: {error}") from error
+    check_is_fitted(estimator)
+    if "n_features_in_" in vars(estimator):  # A pipeline's first step may take other columns too.
+        check_columns(estimator, columns)
+    return lazy_answers(estimator, method, X)

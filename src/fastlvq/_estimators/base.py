@@ -54,17 +54,23 @@ def read_features(estimator: Any, X: ArrayLike, *, reset: bool) -> Array:
         ):
             return X
         check_is_fitted(estimator)
-        _check_column_order(X, state.get("feature_names_in_"))
     if isinstance(X, np.ma.MaskedArray):
         X = as_matrix(X, "X")
     if is_table(X):
-        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        check_columns(estimator, X, reset=reset)
         matrix = table_as_matrix(X)
         if not len(matrix):
             raise ValueError("X has no rows.")
         return matrix
     checked = validate_data(estimator, X, reset=reset, dtype=None, ensure_all_finite=False)
     return as_matrix(checked, "X", TEXT_ADVICE)
+
+
+def check_columns(estimator: Any, X: Any, *, reset: bool = False) -> None:
+    """Record the names and the number of the columns, or check them against those of the fit."""
+    if not reset:
+        _check_column_order(X, vars(estimator).get("feature_names_in_"))
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
 
 
 def _check_column_order(X: Any, fitted_names: Array | None) -> None:

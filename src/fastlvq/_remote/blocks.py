@@ -3,7 +3,8 @@
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable
 from typing import Any
 
 import dask
@@ -12,35 +13,10 @@ import numpy as np
 from dask.delayed import Delayed, delayed
 
 from fastlvq._checks import Array, as_matrix, float_type
+from fastlvq._estimators.tables import TEXT_ADVICE, is_table, table_as_matrix
+from fastlvq._remote.graphs import apply, is_frame, is_shuffled, named_blocks
 
 _FAN_IN = 16
-
-
-def row_blocks(collection: Any, name: str) -> list[Delayed]:
-    if isinstance(collection, da.Array):
-        if collection.ndim == 2 and collection.numblocks[1] > 1:
-            collection = collection.rechunk({1: -1})
-        return list(collection.to_delayed().ravel())
-    if not hasattr(collection, "to_delayed"):
-        raise ValueError(
-            f"{name} must be a Dask array or frame, got a {type(collection).__name__}."
-        )
-    return list(collection.to_delayed())
-
-
-def no_rows(X: Any) -> Any:
-    """An empty array or table with the columns of ``X``."""
-    if hasattr(X, "columns"):
-        return X._meta
-    if not isinstance(X, da.Array) or X.ndim != 2:
-        raise ValueError(f"X must be a Dask frame, or a Dask array of two axes; got {X!r:.80}.")
-    return np.empty((0, X.shape[1]), X.dtype)
-
-
-def apply(function: Callable[..., Any], *columns: Sequence[Any]) -> list[Delayed]:
-    """``function`` on the items of each position. It travels once, and Dask leaves it whole."""
-    shared = delayed(function, traverse=False, pure=False)
-    return [delayed(operator.call)(shared, *items) for items in zip(*columns, strict=True)]
 
 
 def total(parts: list[Delayed], add: Callable[[Any, Any], Any]) -> Any:
@@ -52,40 +28,92 @@ def total(parts: list[Delayed], add: Callable[[Any, Any], Any]) -> Any:
 
 
 class Blocks:
-    """The blocks of ``X`` that have rows, as matrices in the workers' memory."""
+    """The blocks of ``X`` that have rows, as matrices in the workers' memory.
 
-    def __init__(self, X: Any) -> None:
-        kept = dask.persist(*apply(_as_numbers, row_blocks(X, "X")))
-        found = dask.compute(*apply(operator.attrgetter("shape", "dtype"), kept))
-        filled = [i for i, (shape, _) in enumerate(found) if shape[0]]
-        if not filled:
+    Each of the ``columns``, such as ``y``, has one value for each row, or is None. They must all be
+    given here, since only what is computed together is sure to keep its rows in step.
+    ``beside[name]`` holds a column's values cut where the blocks are, or a None for each block.
+    """
+
+    def __init__(self, X: Any, **columns: Any) -> None:
+        given = {"X": X} | {
+            name: _as_collection(column, name)
+            for name, column in columns.items()
+            if column is not None
+        }
+        pieces = _persist(given)
+        if not pieces["X"]:
             raise ValueError("X has no rows.")
-        self.matrices = [kept[i] for i in filled]
-        self.bounds = [0, *itertools.accumulate(found[i][0][0] for i in filled)]
+        matrices, shapes, dtypes = zip(*pieces["X"], strict=True)
+        self.matrices = list(matrices)
+        self.bounds = _bounds(pieces["X"])
         self.starts = self.bounds[:-1]
-        self.shape: tuple[int, ...] = self.bounds[-1], found[0][0][1]
-        self.dtype = float_type(*(found[i][1] for i in filled))
+        self.shape: tuple[int, ...] = self.bounds[-1], shapes[0][1]
+        self.dtype = float_type(*dtypes)
+        self.beside: dict[str, list[Any]] = {name: [None] * len(matrices) for name in columns}
+        for name in list(given)[1:]:
+            self.beside[name] = self._recut(pieces[name], name)
+            if _bounds(pieces[name]) != self.bounds:
+                _warn_if_shuffled_apart(X, given[name], name)
 
-    def beside(self, column: Any, name: str) -> list[Delayed]:
-        """One value for each row, from Dask or from memory, cut where the blocks are."""
-        if not dask.is_dask_collection(column):
-            column = da.from_array(np.asarray(column), chunks=-1, name=False)
-        pieces = dask.persist(*apply(np.asarray, row_blocks(column, name)))
-        bounds = np.r_[0, np.cumsum(dask.compute(*apply(len, pieces)))]
+    def _recut(self, pieces: list[tuple], name: str) -> list[Delayed]:
+        bounds = np.array(_bounds(pieces))
         if bounds[-1] != self.shape[0]:
             raise ValueError(f"X has {self.shape[0]} rows, but {name} has {bounds[-1]}.")
         recut = []
         for start, stop in itertools.pairwise(self.bounds):
             used = np.flatnonzero(np.minimum(bounds[1:], stop) > np.maximum(bounds[:-1], start))
-            slices = [pieces[i][max(start - bounds[i], 0) : stop - bounds[i]] for i in used]
+            slices = [pieces[i][0][max(start - bounds[i], 0) : stop - bounds[i]] for i in used]
             recut.append(delayed(np.concatenate)(slices))
         return list(dask.persist(*recut))
 
 
-def _as_numbers(block: Any) -> Array:
-    if hasattr(block, "columns"):
-        if bad := [name for name, kind in block.dtypes.items() if kind.kind not in "fiub"]:
-            raise ValueError(f"X must hold real numbers, but its column {bad[0]!r} does not.")
-        single = all(kind == np.float32 for kind in block.dtypes)
-        block = block.to_numpy(np.float32 if single else np.float64, na_value=np.nan)
-    return np.ascontiguousarray(as_matrix(block, "X"))
+def _as_collection(column: Any, name: str) -> Any:
+    if not dask.is_dask_collection(column):
+        column = da.from_array(np.asarray(column), chunks=-1, name=False)
+    if not (is_frame(column) or isinstance(column, da.Array)) or not column.ndim:
+        raise ValueError(f"{name} must be an array or a series, with one value for each row.")
+    return column
+
+
+def _persist(collections: dict[str, Any]) -> dict[str, list[tuple]]:
+    """For each collection, the ``(array, shape, dtype)`` of its blocks that have rows."""
+    lists = [apply(_as_array, blocks, range(len(blocks))) for blocks in named_blocks(collections)]
+    named = dask.persist(*itertools.chain(*lists))
+    found = dask.compute(*apply(_describe, named))
+    arrays = dask.persist(*apply(operator.itemgetter(1), named))
+    pieces: dict[str, list[tuple]] = {name: [] for name in collections}
+    for array, (name, shape, dtype) in zip(arrays, found, strict=True):
+        if shape[0]:
+            pieces[name].append((array, shape, dtype))
+    return pieces
+
+
+def _as_array(block: tuple[str, Any], number: int) -> tuple[str, Array]:
+    name, rows = block
+    if name != "X":
+        return name, np.asarray(rows)
+    try:
+        matrix = table_as_matrix(rows) if is_table(rows) else as_matrix(rows, "X", TEXT_ADVICE)
+    except ValueError as error:
+        raise ValueError(f"In chunk {number} of X: {error}") from error
+    return name, np.ascontiguousarray(matrix)
+
+
+def _describe(block: tuple[str, Array]) -> tuple[str, tuple[int, ...], np.dtype]:
+    return block[0], block[1].shape, block[1].dtype
+
+
+def _bounds(pieces: list[tuple]) -> list[int]:
+    return [0, *itertools.accumulate(shape[0] for _, shape, _ in pieces)]
+
+
+def _warn_if_shuffled_apart(X: Any, column: Any, name: str) -> None:
+    if not (is_frame(X) and is_frame(column)) and (is_shuffled(X) or is_shuffled(column)):
+        warnings.warn(
+            f"X and {name} may not list their rows in the same order: they are computed apart, "
+            "through a shuffle, merge or sort, and their chunks differ. Give both as columns of "
+            "one Dask frame, or call persist() on the frame before you take them from it.",
+            UserWarning,
+            stacklevel=5,
+        )

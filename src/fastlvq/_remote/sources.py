@@ -3,7 +3,6 @@
 import functools
 import operator
 from collections.abc import Callable
-from typing import Any
 
 import dask
 import numpy as np
@@ -14,9 +13,15 @@ from fastlvq._clustering.rows import ArrayRows
 from fastlvq._clustering.statistics import RegionStatistics
 from fastlvq._data.summary import Summary
 from fastlvq._distances.base import Distance
-from fastlvq._estimators.labels import read_class_weight, read_labels
+from fastlvq._estimators.labels import (
+    as_labels,
+    encode_labels,
+    read_class_weight,
+    warn_of_regression,
+)
 from fastlvq._model import Gradient, Model
-from fastlvq._remote.blocks import Blocks, apply, total
+from fastlvq._remote.blocks import Blocks, total
+from fastlvq._remote.graphs import apply
 from fastlvq._sources.samples import Samples
 
 
@@ -29,17 +34,13 @@ def _bytes_held(samples: Samples) -> int:
 class RemoteSamples:
     """A ``Source``. Workers have threads of their own, so each task runs on one."""
 
-    def __init__(
-        self, blocks: Blocks, y: Any, sample_weight: Any, class_weight: object, n_jobs: int | None
-    ) -> None:
+    def __init__(self, blocks: Blocks, class_weight: object, n_jobs: int | None) -> None:
         self.shape, self.dtype, self.n_jobs = blocks.shape, blocks.dtype, n_jobs
-        labels = blocks.beside(y, "y")
-        weights: list[Any] = [None] * len(labels)
-        if sample_weight is not None:
-            weights = blocks.beside(sample_weight, "sample_weight")
+        labels, weights = blocks.beside["y"], blocks.beside["sample_weight"]
         found = dask.compute(*apply(_class_totals, labels, weights, blocks.starts))
         names, totals = map(np.concatenate, zip(*found, strict=True))
-        self.classes, codes = read_labels(None, names, len(names))
+        self.classes, codes = encode_labels(as_labels(names))
+        warn_of_regression(len(self.classes), self.shape[0])
         by_class = read_class_weight(class_weight, self.classes, np.bincount(codes, totals))
         make = functools.partial(_samples, self.dtype, self.classes, by_class)
         self.parts = dask.persist(*apply(make, blocks.matrices, labels, weights, blocks.starts))
@@ -76,8 +77,8 @@ class RemoteRows:
 
 
 def _class_totals(y: Array, weights: Array | None, first_row: int) -> tuple[Array, Array]:
+    classes, codes = encode_labels(as_labels(y, first_row=first_row))
     try:
-        classes, codes = read_labels(None, y, len(y))
         weights = None if weights is None else as_weights(weights, "sample_weight", len(y))
     except ValueError as error:
         raise ValueError(f"Counting from row {first_row}: {error}") from None
@@ -96,7 +97,7 @@ def _samples(
     return Samples(
         X,
         dtype,
-        read_labels(None, y, len(y), classes)[1],
+        encode_labels(as_labels(y), classes)[1],
         len(classes),
         weights=None if weights is None else as_weights(weights, "sample_weight", len(y)),
         class_weights=class_weights,
