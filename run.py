@@ -20,11 +20,11 @@ TASKS = {
 }
 
 
-def run(*command: object) -> None:
+def run(*command: object, **variables: str) -> None:
     # The build finds meson, ninja and cython on the path.
     path = os.pathsep.join([str(SCRIPTS), *os.get_exec_path()])
     if status := subprocess.call(
-        list(map(str, command)), cwd=ROOT, env=os.environ | {"PATH": path}
+        list(map(str, command)), cwd=ROOT, env=os.environ | {"PATH": path} | variables
     ):
         sys.exit(status)
 
@@ -37,12 +37,16 @@ def install(extra: str) -> None:
     stamp = VENV / f"installed-{extra}"
     if stamp.exists() and stamp.read_bytes() == project and (ROOT / "build/run").exists():
         return
-    print(f"Installing fastlvq[{extra}] in {VENV}. The first time takes a few minutes.", flush=True)
+    print(f"Installing the build tools in {VENV}.", flush=True)
     if not any(VENV.glob("installed-*")):
         run(sys.executable, "-m", "venv", VENV)
-    pip = [SCRIPTS / "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    run(*pip, "ninja", *tomllib.loads(project.decode())["build-system"]["requires"])
-    run(*pip, "--no-build-isolation", "--config-settings=build-dir=build/run", "-e", f".[{extra}]")
+    pip = [SCRIPTS / "python", "-m", "pip", "install", "--disable-pip-version-check"]
+    run(*pip, "--quiet", "ninja", *tomllib.loads(project.decode())["build-system"]["requires"])
+    pip += ["--no-build-isolation", "--config-settings=build-dir=build/run"]
+    print("Compiling fastlvq. The first time takes a few minutes.", flush=True)
+    run(*pip, "--verbose", "--no-deps", "-e", ".")  # Only then does pip show the compiler's steps.
+    print(f"Installing the dependencies of fastlvq[{extra}].", flush=True)
+    run(*pip, "--quiet", "-e", f".[{extra}]")
     stamp.write_bytes(project)
 
 
@@ -55,6 +59,8 @@ def main() -> None:
         parser.error(f"fastlvq needs Python 3.11 or later, but this is {sys.version.split()[0]}.")
     extra, arguments = TASKS[options.task]
     install(extra)
+    # This compiles changed sources in plain sight. The task's own import would do so in silence.
+    run(SCRIPTS / "python", "-c", "import fastlvq", MESONPY_EDITABLE_VERBOSE="1")
     run(SCRIPTS / "python", *arguments, *options.arguments)
 
 
