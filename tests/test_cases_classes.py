@@ -13,7 +13,7 @@ from sklearn.neighbors import NearestCentroid
 from sklearn.utils.validation import has_fit_parameter
 from subjects import X, assert_finite, assert_same_model, blobs, each_subject, y
 
-from fastlvq import GLVQ, backend
+from fastlvq import GLVQ, backend, load, save
 from fastlvq import distances as d
 
 
@@ -220,6 +220,25 @@ def test_class_weights_as_a_series_or_an_array(subject, weights):
     rows, labels = subject.input(X), np.array(["a", "b", "c"])[y]
     expected = subject.fit(rows, labels, class_weight={"a": 1, "b": 2, "c": 5}, max_iter=5)
     assert_same_model(subject.fit(rows, labels, class_weight=weights, max_iter=5), expected, rows)
+
+
+def test_a_series_of_class_weights_keeps_its_index_in_a_file(tmp_path):
+    save(GLVQ(class_weight=pd.Series({2: 5, 0: 1, 1: 2})).fit(X, y), tmp_path / "model.lvq")
+    assert load(tmp_path / "model.lvq").class_weight == {0: 1, 1: 2, 2: 5}
+
+
+@each_subject(lambda subject: subject.is_plain and subject.is_classifier)
+def test_labels_from_the_values_of_a_frame_are_scored(subject):
+    rows, weights = subject.input(X), np.arange(len(y))
+    expected = np.average(subject.clean_model.predict(rows) == y, weights=weights)
+    found = subject.clean_model.score(rows, y.astype(object), weights.astype(object))
+    assert found == pytest.approx(expected)
+
+
+def test_listing_many_classes_is_no_regression():
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        GLVQ().partial_fit(X[:30], np.arange(30), classes=np.arange(30))
 
 
 def test_numbers_of_prototypes_as_a_series():

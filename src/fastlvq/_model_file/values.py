@@ -45,6 +45,8 @@ def encode(value: Any, place: str, arrays: dict[str, Array]) -> Any:
         return {"dict": each([key, item] for key, item in value.items())}
     if isinstance(value, distances.Distance):
         return {"distance": _encode_distance(value, place, arrays)}
+    if hasattr(value, "to_dict") and np.ndim(value) == 1:  # A Series is read by its index.
+        return encode(value.to_dict(), place, arrays)
     if hasattr(value, "__array__"):
         return encode(np.asarray(value), place, arrays)
     raise ValueError(f"{place} is a {type(value).__name__}, but a model file holds only plain data")
