@@ -164,6 +164,10 @@ class Distance:
     def _check_trainable(self, prototypes: Array) -> None:
         """Refuse prototypes from which no step can be taken."""
 
+    def _reduced(self, rows: Array) -> Array:
+        """Checked rows without what it is blind to, which would mislead statistics and starts."""
+        return rows
+
     def _as_prototypes(self, rows: Array) -> Array:
         """Working rows, moved well inside the domain of prototypes if they are not."""
         return rows

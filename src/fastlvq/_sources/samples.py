@@ -125,7 +125,8 @@ class Samples:
 
         def task(rows: slice) -> Summary:
             has_missing = self.check(distance, missing, rows)
-            return Summary.of(*self.read(rows), self.n_classes, has_missing)
+            X, labels, weights = self.read(rows)
+            return Summary.of(distance._reduced(X), labels, weights, self.n_classes, has_missing)
 
         with one_blas_thread():
             return self.total(task, 100 * self.shape[1])

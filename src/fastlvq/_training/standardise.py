@@ -54,7 +54,7 @@ def standardise(
     summary = summary if seen is None else seen.plus(summary)
     frame = distance._frame(summary, source.dtype, by_feature)
     drawn = source.draw(shares, seed)
-    rows = drawn.X
+    rows = distance._reduced(drawn.X)
     if summary.has_missing:
         rows = np.where(np.isnan(rows), summary.centroids[drawn.labels], rows)
     rows = frame.to_working(rows)
