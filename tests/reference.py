@@ -25,6 +25,10 @@ def cauchy_schwarz(x, w):
     return np.log((x @ x) * (w @ w)) / 2 - np.log(x @ w)  # eq. 18
 
 
+def cosine(x, w):
+    return 1 - x @ w / np.sqrt((x @ x) * (w @ w))
+
+
 def gamma_divergence(x, w, gamma):
     return (
         np.log(np.sum(x ** (gamma + 1))) / (gamma * (gamma + 1))

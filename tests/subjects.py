@@ -30,6 +30,7 @@ DIFFERENTIABLE = [
     d.Minkowski(3),
     d.Minkowski(np.inf),
     d.GaussianKernel(),
+    d.Cosine(),
     d.Sobolev(),
     d.LeeVerleysen(),
     *(divergence() for divergence in DIVERGENCES),
@@ -67,6 +68,8 @@ class Subject:
         self.is_supervised = self.is_classifier or tags.target_tags.required
         self.is_pairwise = tags.input_tags.pairwise
         self.has_divergence = isinstance(distance, DIVERGENCES)
+        self.ignores_length = isinstance(distance, (d.CauchySchwarz, d.Gamma, d.Cosine))
+        self.ignores_offset = not (self.has_divergence or self.ignores_length)
         self.learns_metric = self.is_supervised and hasattr(self.prototype, "transform")
 
     def make(self, **params):

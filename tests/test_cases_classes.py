@@ -39,7 +39,7 @@ def test_prototypes_of_unequal_classes_stay_among_their_data(subject):
     model = subject.fit(rows, labels)
     for label, prototype in zip(model.prototype_labels_, model.prototypes_, strict=True):
         centre = rows[labels == label].mean(axis=0)
-        if isinstance(subject.params.get("distance"), (d.CauchySchwarz, d.Gamma)):
+        if subject.ignores_length:
             prototype = prototype * centre.sum() / prototype.sum()  # Its size means nothing.
         assert np.abs((prototype - centre) / rows.std(axis=0)).max() < 4
 

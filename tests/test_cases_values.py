@@ -45,12 +45,12 @@ def test_a_global_unit_changes_no_probability(subject):
         assert_allclose(subject.fit(rows, y).predict_proba(rows), expected, atol=1e-3)
 
 
-@each_subject(lambda subject: not subject.has_divergence)
+@each_subject(lambda subject: subject.ignores_offset)
 def test_an_offset_like_a_timestamp_changes_no_prediction(subject):
     assert_array_equal(subject.predictions(X + 1e9, y), subject.clean_predictions)
 
 
-@each_subject(lambda subject: on_vectors(subject) and not subject.has_divergence)
+@each_subject(lambda subject: on_vectors(subject) and subject.ignores_offset)
 def test_float32_far_from_the_origin_gives_the_same_predictions(subject):
     whole = X.round().astype(np.float32)
     assert_array_equal(subject.predictions(whole + 2**17, y), subject.predictions(whole, y))
@@ -231,7 +231,7 @@ def test_a_rate_that_diverges_is_reported(subject, rate):
             return
     assert_finite(model)
     assert not any(issubclass(warning.category, RuntimeWarning) for warning in caught)
-    size_matters = not isinstance(subject.params.get("distance"), (d.CauchySchwarz, d.Gamma))
+    size_matters = not subject.ignores_length
     if size_matters and np.abs(model.prototypes_ - X.mean(axis=0)).max() > 10 * np.ptp(X):
         assert any("learning_rate" in str(warning.message) for warning in caught)
 

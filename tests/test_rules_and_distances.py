@@ -34,6 +34,7 @@ DISTANCES = {
         f"minkowski {p}": fixed(distances.Minkowski, reference.minkowski, p=p)
         for p in (0.5, 0.8, 1, 2, 3, 4.5, np.inf)
     },
+    "cosine": fixed(distances.Cosine, reference.cosine),
     "kl": fixed(distances.KullbackLeibler, reference.kullback_leibler),
     "cauchy-schwarz": fixed(distances.CauchySchwarz, reference.cauchy_schwarz),
     "gamma 0.4": fixed(distances.Gamma, reference.gamma_divergence, gamma=0.4),

@@ -5,6 +5,7 @@ never change the distance that they are given: what they learn is in their ``dis
 """
 
 from fastlvq._distances.base import Distance
+from fastlvq._distances.cosine import Cosine
 from fastlvq._distances.custom import Custom
 from fastlvq._distances.divergences import CauchySchwarz, Gamma, KullbackLeibler
 from fastlvq._distances.fixed import (
@@ -20,6 +21,7 @@ from fastlvq._distances.matrices import LocalMatrix, Matrix
 
 __all__ = [
     "CauchySchwarz",
+    "Cosine",
     "Custom",
     "Distance",
     "Gamma",

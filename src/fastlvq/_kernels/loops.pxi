@@ -10,6 +10,7 @@ cdef extern from "loops.h" nogil:
     ctypedef struct Loops:
         size lanes
         void standardize(const real*, const real*, const real*, size, real*) nogil
+        void unit_rows(const real*, size, size, real*) nogil
         void transpose(const real*, size, size, real*) nogil
         void difference(const real*, const real*, real, size, real*) nogil
         void add_scaled(const real*, real, size, real*) nogil

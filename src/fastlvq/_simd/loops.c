@@ -4,11 +4,13 @@
 #include "loops_elementwise.h"
 #include "loops_matrix.h"
 #include "loops_measure.h"
+#include "loops_unit.h"
 #include "loops_winners.h"
 
 const FL_TYPED(fl_loops) PASTE(PASTE(FL_TYPED(fl_loops), _table_), FL_LEVEL) = {
     .lanes = LANES,
     .standardize = standardize,
+    .unit_rows = unit_rows,
     .transpose = transpose,
     .difference = difference,
     .add_scaled = add_scaled,

@@ -1,7 +1,7 @@
 /* The vector loops that distances and rules are made of, as one function table per precision.
  *
  * A `width` is a multiple of the table's `lanes`. Rows are padded to it with zeros, so that no
- * loop has a tail; only `standardize` reads unpadded memory. Nothing here allocates.
+ * loop has a tail; only `standardize` and `unit_rows` read unpadded memory. Nothing here allocates.
  */
 #ifndef FASTLVQ_LOOPS_H
 #define FASTLVQ_LOOPS_H
@@ -29,6 +29,8 @@ enum { FL_IDENTITY, FL_SIGMOID, FL_SOFTPLUS };
         /* out = (x - offset) * scale, for `count` unpadded values of x */                        \
         void (*standardize)(const real *x, const real *offset, const real *scale,                 \
                             ptrdiff_t count, real *out);                                          \
+        /* each row of any `length` over its norm; NaN for one that is zero or not finite */      \
+        void (*unit_rows)(const real *rows, ptrdiff_t count, ptrdiff_t length, real *out);        \
         /* rows (height x width) to out (width x height); both are multiples of `lanes` */        \
         void (*transpose)(const real *rows, ptrdiff_t height, ptrdiff_t width, real *out);        \
         /* out = factor * (a - b), and 0 where that is NaN */                                     \
