@@ -4,7 +4,12 @@ Each function takes a bare estimator, or one at the end of a pipeline or inside 
 Features are then those that the last step sees, under their names and in its units.
 """
 
+from fastlvq._inspection.curves import Calibration, DecisionCurve, PrecisionRecall
 from fastlvq._inspection.explain import Explanation, explain
+from fastlvq._inspection.intervals import Interval
+from fastlvq._inspection.metrics import Comparison, Difference, Metrics
+from fastlvq._inspection.noise import AboveNoise
+from fastlvq._inspection.operating_point import OperatingPoint
 from fastlvq._inspection.panel import Panel, panel
 from fastlvq._inspection.reject import RejectionCurve, predict_or_reject, rejection_curve
 from fastlvq._inspection.relevance import Relevances, relevances
@@ -13,9 +18,18 @@ from fastlvq._inspection.roc import Roc
 from fastlvq._inspection.study import study
 
 __all__ = [
+    "AboveNoise",
+    "Calibration",
+    "Comparison",
+    "DecisionCurve",
+    "Difference",
     "Explanation",
+    "Interval",
     "LearningCurve",
+    "Metrics",
+    "OperatingPoint",
     "Panel",
+    "PrecisionRecall",
     "RejectionCurve",
     "Relevances",
     "Roc",

@@ -1,4 +1,4 @@
-"""Marker panels: how few of the most relevant features are enough."""
+"""Marker panels: how few of the features are enough."""
 
 import dataclasses
 from typing import Any
@@ -8,15 +8,21 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from fastlvq._checks import Array, check_count, check_number
-from fastlvq._inspection import relevance, roc, text
-from fastlvq._inspection.splits import Data, on_each_split
+from fastlvq._inspection import roc, text
+from fastlvq._inspection.data import Data, fit
+from fastlvq._inspection.held_out import class_areas, class_scores
+from fastlvq._inspection.markers import marker_order
+from fastlvq._inspection.refit import MarkerModel, prepare
+from fastlvq._inspection.splits import on_each_split
+from fastlvq._inspection.tables import Table, Tabular
 from fastlvq._inspection.unwrap import align, unwrap
+from fastlvq._threads import one_blas_thread
 
 _DEFAULT_SIZES = 10
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
-class Panel:
+class Panel(Tabular):
     """What :func:`panel` returns. Print it for a summary.
 
     Attributes
@@ -46,10 +52,19 @@ class Panel:
         order = np.lexsort((self.ranks.mean(axis=0), -frequency))[:size]
         return {self.feature_names[j]: float(frequency[j]) for j in order}
 
-    def __repr__(self) -> str:
-        scores = map(text.plus_minus, self.auc.T), map(text.plus_minus, self.accuracy.T)
-        table = text.table([("markers", "AUC", "accuracy"), *zip(self.sizes, *scores, strict=True)])
-        return f"Panels of the most relevant features, {len(self.auc)} splits (mean ± SD)\n{table}"
+    def _table(self) -> Table:
+        columns = {"markers": self.sizes}
+        for name in ("auc", "accuracy"):
+            columns[name], columns[f"{name}_spread"] = text.mean_and_spread(getattr(self, name))
+        return Table("", columns)
+
+    def _summary(self) -> list[Table]:
+        columns = {
+            "markers": self.sizes,
+            "AUC": list(map(text.plus_minus, self.auc.T)),
+            "accuracy": list(map(text.plus_minus, self.accuracy.T)),
+        }
+        return [Table(f"Panels of markers, {len(self.auc)} splits (mean ± SD)", columns)]
 
 
 def panel(
@@ -64,15 +79,15 @@ def panel(
     n_jobs: int | None = None,
     verbose: int = 0,
 ) -> Panel:
-    """Validate a model on its most relevant features alone, for several numbers of them.
+    """Validate a model on a few of its features alone, for several numbers of them.
 
-    Each split ranks the features on its training rows, and fits the model again on each panel. The
-    ranking takes the best feature of each correlated group, by the groups' relevance, before any
-    second one, so that near copies neither hide a marker nor crowd the panel.
+    Each split orders the features on its training rows, and fits the model again on each panel.
+    Each next marker is chosen by its importance and by what it adds to those before it, so that
+    near copies neither hide a marker nor crowd the panel.
 
     Parameters
     ----------
-    estimator : classifier or pipeline with a learned metric
+    estimator : classifier or pipeline with a learned metric, or other ``feature_importances_``
     X, y, cv, groups, correlation, n_jobs, verbose
         As for :func:`study`.
     sizes : list of int, optional
@@ -91,53 +106,47 @@ def panel(
     ((5, 2), True)
     """
     check_number(correlation, "correlation", high=1)
-    data = Data(estimator, X, y)
-    splits = data.splits(cv, groups)
-    n_features = len(unwrap(data.fresh(0).fit(data.X, data.y)).names)
+    data = Data(estimator, X, y, groups)
+    splits = data.splits(cv)
+    with one_blas_thread():
+        whole = unwrap(data.fit_all())
+    if not hasattr(whole.model, "feature_importances_"):
+        raise ValueError(
+            f"{type(whole.model).__name__} has learned no relevances. Use GRLVQ, GMLVQ, LGMLVQ, "
+            "or another model with feature_importances_."
+        )
+    n_features = len(whole.names)
     if sizes is None:
         sizes = np.geomspace(1, n_features, _DEFAULT_SIZES).round().astype(int)
     counts = np.unique([check_count(size, "A size") for size in np.ravel(sizes).tolist()])
     if not len(counts) or counts[-1] > n_features:
         raise ValueError(f"sizes must lie from 1 to the {n_features} features, got {sizes!r}.")
-
-    def job(number: int, train: Array, test: Array) -> tuple[list[str], Array, Array, Array]:
-        seen = data.rows(train, train)
-        inner = unwrap(data.fresh(number).fit(seen, data.y[train]))
-        rows = relevance.standardised_rows(inner, seen)
-        found = relevance.correlated_groups(rows, correlation)
-        order = _ranking(relevance.measure(inner, rows, found), found)
-        seen, held = inner.rows(seen), inner.rows(data.rows(test, train))
-        areas, accuracies = [], []
-        for size in counts:
-            chosen = np.sort(order[:size])
-            model = _for_features(inner.model, chosen).fit(seen[:, chosen], data.y[train])
-            scores = roc.class_scores(model, held[:, chosen], data.classes)
-            areas.append(roc.class_areas(scores, data.codes[test]))
-            accuracies.append(np.mean(model.predict(held[:, chosen]) == data.y[test]))
-        return inner.names, np.argsort(order), roc.mean_area(np.array(areas)), np.array(accuracies)
-
+    job = _SplitJob(data, counts, correlation)
     names, ranks, auc, accuracy = zip(*on_each_split(job, splits, n_jobs, verbose), strict=True)
     every = list(dict.fromkeys(name for some in names for name in some))
     aligned = [align(*pair, every, len(every)) for pair in zip(ranks, names, strict=True)]
     return Panel(counts, np.array(auc), np.array(accuracy), every, np.array(aligned))
 
 
-def _ranking(found: relevance.Relevances, groups: list[Array]) -> Array:
-    turn, weight = np.empty((2, len(found.values)))
-    for members, value in zip(groups, found.group_values, strict=True):
-        turn[members[np.argsort(-found.values[members], kind="stable")]] = range(len(members))
-        weight[members] = value
-    return np.lexsort((-weight, turn, found.values == 0))
+class _SplitJob:
+    def __init__(self, data: Data, counts: Array, correlation: float) -> None:
+        self.data, self.counts, self.correlation = data, counts, correlation
 
-
-def _for_features(model: Any, chosen: Array) -> Any:
-    """An unfitted copy whose rank and start suit a few of the columns."""
-    model = clone(model)
-    params = model.get_params()
-    for name in ("rank", "distance__rank"):
-        if params.get(name) is not None:
-            model.set_params(**{name: min(params[name], len(chosen))})
-    for name in ("init", "distance__omega", "distance__relevances"):
-        if np.ndim(params.get(name)):
-            model.set_params(**{name: np.asarray(params[name])[..., chosen]})
-    return model
+    def __call__(
+        self, number: int, train: Array, test: Array
+    ) -> tuple[list[str], Array, Array, Array]:
+        data, training_set = self.data, self.data.training_set(train)
+        inner = unwrap(fit(data.fresh(number), *training_set))
+        prepared, held = prepare(inner.steps, *training_set), data.rows(test, train)
+        order = marker_order(inner.model.feature_importances_, prepared, self.correlation)
+        areas, accuracies = [], []
+        for size in self.counts:
+            model = MarkerModel(inner.steps, inner.model, [prepared.names[j] for j in order[:size]])
+            if inner.decider is None:
+                model.fit_prepared(prepared)
+            else:  # Each panel needs a threshold of its own.
+                model = fit(clone(inner.decider).set_params(estimator=model), *training_set)
+            areas.append(class_areas(class_scores(model, held, data.classes)[0], data.codes[test]))
+            accuracies.append(np.mean(model.predict(held) == data.y[test]))
+        auc = roc.mean_area(np.array(areas))
+        return prepared.names, np.argsort(order), auc, np.array(accuracies)

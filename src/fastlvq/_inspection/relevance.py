@@ -13,12 +13,13 @@ from scipy.spatial.distance import squareform
 from fastlvq._checks import CHUNK_CELLS, Array, check_memory, check_number
 from fastlvq._data.axes import canonical_omega, principal_axes
 from fastlvq._inspection import text
+from fastlvq._inspection.tables import Table, Tabular
 from fastlvq._inspection.unwrap import Inner, unwrap
 from fastlvq._threads import one_blas_thread
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
-class Relevances:
+class Relevances(Tabular):
     """What :func:`relevances` returns. All of it is for the standardised features.
 
     Attributes
@@ -50,9 +51,13 @@ class Relevances:
         values = self.group_values if by_group else self.values
         return [(names[i], float(values[i])) for i in np.argsort(-values, kind="stable")]
 
-    def __repr__(self) -> str:
-        rows = [(name, f"{value:.3f}") for name, value in self.ranking(by_group=True)[:10]]
-        return f"The most relevant of {len(self.groups)} groups of features\n{text.table(rows)}"
+    def _table(self) -> Table:
+        return Table("Relevances", {"feature": self.feature_names, "relevance": self.values})
+
+    def _summary(self) -> list[Table]:
+        names, values = zip(*self.ranking(by_group=True)[:10], strict=True)
+        title = f"The most relevant of {len(self.groups)} groups of features"
+        return [Table(title, {"feature": names, "relevance": values})]
 
 
 def relevances(
@@ -104,15 +109,20 @@ def standardised_rows(inner: Inner, X: Any) -> Array:
     rows = inner.rows(X)
     check_memory((3, *rows.shape), np.float64, "Work space", "Pass a sample of the rows.")
     model.distance_._check_rows(rows, "X", missing=getattr(model, "missing", None))
-    rows = np.nan_to_num((rows - model.mean_.astype(np.float64)) / model.scale_)
-    return (rows - rows.mean(axis=0)) * (np.ptp(rows, axis=0) > 0)
+    return centred((rows - model.mean_.astype(np.float64)) / model.scale_)
+
+
+def centred(rows: Array) -> Array:
+    """Missing cells and constant columns become zero."""
+    known = np.ma.masked_invalid(rows)
+    return ((known - known.mean(axis=0)) * (known.ptp(axis=0) > 0)).filled(0)
 
 
 def correlated_groups(rows: Array, correlation: float) -> list[Array]:
     """Complete linkage of the columns, within the sets that any strong correlation connects."""
     check_number(correlation, "correlation", high=1)
     least = correlation - 1e-9
-    columns, n = _unit_columns(rows).T, rows.shape[1]
+    columns, n = unit_columns(rows).T, rows.shape[1]
     step = max(CHUNK_CELLS // n, 1)
     pairs = np.concatenate(
         [
@@ -139,7 +149,7 @@ def measure(inner: Inner, rows: Array, groups: list[Array], variance: float = 1.
     if omega is None:
         eigenvalues = np.sort(values)[::-1]
     else:
-        eigenvalues, columns = (omega**2).sum(axis=1), _unit_columns(rows)
+        eigenvalues, columns = (omega**2).sum(axis=1), unit_columns(rows)
         for g, members in enumerate(groups):
             # k copies get a k-th of one's weight each, so their squares add up to only a k-th.
             if len(members) > 1:
@@ -172,7 +182,7 @@ def corrected_omega(model: Any, rows: Array, variance: float) -> Array | None:
     return omega / np.linalg.norm(omega)
 
 
-def _unit_columns(rows: Array) -> Array:
+def unit_columns(rows: Array) -> Array:
     lengths = np.linalg.norm(rows, axis=0)
     return rows / np.where(lengths > 0, lengths, 1)
 

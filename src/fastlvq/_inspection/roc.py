@@ -1,21 +1,17 @@
-"""Scores for each class, and ROC curves averaged over splits at common thresholds."""
+"""ROC curves averaged over splits at common thresholds."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fastlvq._checks import Array
+from fastlvq._inspection.tables import Table, Tabular
 from fastlvq._inspection.text import mean_and_spread
 
 _THRESHOLDS = 400
 
 
-class Roc(NamedTuple):
-    """One class against the rest: mean rates over the splits, and their standard deviations.
-
-    A row counts as positive if its score is at least the threshold. Thresholds fall.
-    """
-
+class _RocFields(NamedTuple):
     thresholds: Array
     false_positive_rate: Array
     true_positive_rate: Array
@@ -23,27 +19,24 @@ class Roc(NamedTuple):
     true_positive_spread: Array
 
 
-def class_scores(model: Any, X: Any, classes: Array) -> Array:
-    """Of shape (rows, classes). A class that the model has not seen scores minus infinity."""
-    if hasattr(model, "decision_function"):
-        scores = model.decision_function(X)
-        scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
-    else:
-        scores = model.predict_proba(X)
-    table = np.full((len(scores), len(classes)), -np.inf)
-    table[:, np.searchsorted(classes, model.classes_)] = scores
-    return table
+class Roc(Tabular, _RocFields):
+    """One class against the rest: mean rates over the splits, and their standard deviations.
 
+    A row counts as positive if its score is at least the threshold. Thresholds fall.
 
-def class_areas(scores: Array, codes: Array) -> Array:
-    """Each class's AUC against the rest; NaN where the rows lack it, or hold nothing else."""
-    areas = np.full(scores.shape[1], np.nan)
-    for code in np.unique(codes):
-        own, rest = scores[codes == code, code], np.sort(scores[codes != code, code])
-        if len(rest):
-            below = np.searchsorted(rest, own, "left") + np.searchsorted(rest, own, "right")
-            areas[code] = below.mean() / 2 / len(rest)
-    return areas
+    Attributes
+    ----------
+    thresholds, false_positive_rate, true_positive_rate : arrays
+    false_positive_spread, true_positive_spread : arrays
+    """
+
+    __slots__ = ()
+
+    def _table(self) -> Table:
+        return Table("ROC curve", self._asdict())
+
+    def _summary(self) -> list[Table]:
+        return [self._table().thinned()]
 
 
 def mean_area(areas: Array) -> Array:

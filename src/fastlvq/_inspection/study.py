@@ -5,16 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from sklearn.exceptions import UndefinedMetricWarning
+from sklearn.metrics import confusion_matrix
 from sklearn.pipeline import Pipeline
 
 from fastlvq._checks import Array, check_number
 from fastlvq._classifiers.classifier import RuleClassifier
-from fastlvq._inspection import relevance, roc
+from fastlvq._inspection import columns, relevance, roc
+from fastlvq._inspection.data import Data, fit
+from fastlvq._inspection.held_out import Answering, Answers, HeldOut
 from fastlvq._inspection.result import LearningCurve, Study
-from fastlvq._inspection.splits import Data, on_each_split
+from fastlvq._inspection.splits import on_each_split
 from fastlvq._inspection.unwrap import Inner, align, unwrap, without_names
 from fastlvq._threads import one_blas_thread
 
@@ -43,9 +47,11 @@ def study(
     cv : int, splitter or list of splits, optional
         By default, five stratified folds, ten times over. A number is so many folds, once.
     groups : array of shape (rows,), optional
-        Rows of one group, such as a patient, are never on both sides of a split.
+        Rows of one group, such as a patient, are never on both sides of a split. The
+        groups also reach any search inside the estimator whose splitter needs them.
     correlation : float, default=0.9
-        Relevances are also reported for groups of features that are at least so correlated.
+        Importances and relevances are also reported for groups of features that are at least
+        so correlated.
     n_jobs : int, optional
         The number of processes, for a study that takes more than a few seconds; every usable core
         by default. It never changes a result.
@@ -65,20 +71,17 @@ def study(
     ((5, 13), True)
     """
     check_number(correlation, "correlation", high=1)
-    data = Data(estimator, X, y)
-    splits = data.splits(cv, groups)
+    data = Data(estimator, X, y, groups)
+    splits = data.splits(cv)
     with one_blas_thread():
-        model = data.fresh(0).fit(data.X, data.y)
-        whole, feature_groups = unwrap(model), None
-        if hasattr(whole.model, "relevances_"):
-            rows = relevance.standardised_rows(whole, data.X)
-            found = relevance.correlated_groups(rows, correlation)
-            feature_groups = [[whole.names[j] for j in members] for members in found]
-    records = on_each_split(_SplitJob(data, feature_groups), splits, n_jobs, verbose)
+        model = data.fit_all()
+        whole = unwrap(model)
+        feature_groups = _feature_groups(whole, data.X, correlation)
+    job = _SplitJob(Answering(data, splits), feature_groups)
+    records = on_each_split(job, splits, n_jobs, verbose)
 
-    truths = [data.codes[test] for _, test in splits]
-    class_auc = np.array([record.areas for record in records])
-    auc = roc.mean_area(class_auc)
+    held = HeldOut(data, splits, [record.answers for record in records])
+    auc = roc.mean_area(held.areas)
     if n_undefined := np.isnan(auc).sum():
         warnings.warn(
             f"{n_undefined} of {len(auc)} test folds hold one class only, so their AUC is NaN. "
@@ -86,49 +89,69 @@ def study(
             UndefinedMetricWarning,
             stacklevel=2,
         )
-    confusions = np.array([record.confusion for record in records])
-    hits, totals = confusions.diagonal(axis1=1, axis2=2), confusions.sum(axis=2)
+    every, right = np.arange(len(data.classes)), held.predicted == held.codes
+    by_split_and_class = held.tested.splits * len(every) + held.codes
+    class_errors = held.mean_by(by_split_and_class, ~right, len(splits) * len(every))
+    scores, truths = [r.answers.scores for r in records], [data.codes[test] for _, test in splits]
     # A step that selects features may choose others in each split.
     names = list(dict.fromkeys([*whole.names, *(n for record in records for n in record.names)]))
-    relevances = by_group = prototypes = None
+    importances = relevances = group_relevances = prototypes = None
     if feature_groups is not None:
-        relevances = np.array([align(r.relevances, r.names, names, 0) for r in records])
-        alone = np.flatnonzero(~np.isin(names, whole.names))
-        feature_groups = feature_groups + [[names[j]] for j in alone]
-        keys = [members[0] for members in feature_groups]
-        by_group = np.array([align(r.group_relevances, r.group_keys, keys, 0) for r in records])
-    if _trains_prototypes(whole.model):
+        feature_groups = feature_groups + [[name] for name in names[len(whole.names) :]]
+        importances = _aligned([(r.importances, r.names) for r in records], names)
+        if hasattr(whole.model, "relevances_"):
+            relevances = _aligned([(r.relevances, r.names) for r in records], names)
+            keys = [members[0] for members in feature_groups]
+            group_relevances = _aligned([(r.group_relevances, r.group_keys) for r in records], keys)
+    if _trains_prototypes(whole.model) and all(r.prototypes is not None for r in records):
         prototypes = np.array([_matched(record, whole, names) for record in records])
     return Study(
         model=model,
         classes=data.classes,
         feature_names=names,
         auc=auc,
-        accuracy=hits.sum(axis=1) / totals.sum(axis=1),
-        class_auc=class_auc,
-        class_errors=1 - hits / np.where(totals > 0, totals, np.nan),
-        confusion_matrix=confusions.sum(axis=0),
+        accuracy=held.mean_by(held.tested.splits, right, len(splits)),
+        class_auc=held.areas,
+        class_errors=class_errors.reshape(len(splits), -1),
+        confusion_matrix=confusion_matrix(held.codes, held.predicted, labels=every),
         roc={
-            label: roc.averaged_roc([r.scores[:, c] for r in records], [t == c for t in truths])
+            label: roc.averaged_roc([s[:, c] for s in scores], [t == c for t in truths])
             for c, label in enumerate(data.classes.tolist())
         },
         learning_curve=_learning_curve([record.errors for record in records]),
+        importances=importances,
         relevances=relevances,
         feature_groups=feature_groups,
-        group_relevances=by_group,
+        group_relevances=group_relevances,
         prototypes=prototypes,
         prototype_labels=None if prototypes is None else whole.model.prototype_labels_,
-        _data=(data.X, data.y),
+        _data=(data.X, y),
+        _held=held,
     )
+
+
+def _feature_groups(whole: Inner, X: Any, correlation: float) -> list[list[str]] | None:
+    """The names of correlated features, for a model that says how important each is."""
+    if not hasattr(whole.model, "feature_importances_"):
+        return None
+    if sparse.issparse(given := whole.input(X)):  # Dense, it might not fit in memory.
+        return [[name] for name in whole.names]
+    found = relevance.correlated_groups(relevance.centred(columns.numbers(given)), correlation)
+    return [[whole.names[j] for j in members] for members in found]
+
+
+def _aligned(splits: list[tuple[Array | None, list[str]]], names: list[str]) -> Array:
+    """One row a split. A search may choose, in some, a model that has no such values."""
+    blank = np.full(len(names), np.nan)
+    return np.array([blank if v is None else align(v, own, names, 0) for v, own in splits])
 
 
 class _Record(NamedTuple):
     """What is kept of one split. ``errors`` has rows of iteration, training and test error."""
 
-    scores: Array
-    areas: Array
-    confusion: Array
+    answers: Answers
     names: list[str]
+    importances: Array | None
     errors: Any = None
     relevances: Any = None
     group_keys: Any = None
@@ -154,24 +177,21 @@ class _Snapshots:
 
 
 class _SplitJob:
-    def __init__(self, data: Data, feature_groups: list[list[str]] | None) -> None:
-        self.data, self.feature_groups = data, feature_groups
+    def __init__(self, answering: Answering, feature_groups: list[list[str]] | None) -> None:
+        self.answering, self.feature_groups = answering, feature_groups
 
     def __call__(self, number: int, train: Array, test: Array) -> _Record:
-        data, n_classes = self.data, len(self.data.classes)
+        data = self.answering.data
         model, snapshots = data.fresh(number), None
         last = model[-1] if isinstance(model, Pipeline) else model
         if isinstance(last, RuleClassifier):
             last.callback = snapshots = _Snapshots(last.callback)
-        seen, held = data.rows(train, train), data.rows(test, train)
-        inner = unwrap(model.fit(seen, data.y[train]))
-        scores = roc.class_scores(model, held, data.classes)
-        cells = n_classes * data.codes[test].astype(np.intp)
-        cells += np.searchsorted(data.classes, model.predict(held))
-        confusion = np.bincount(cells, minlength=n_classes**2).reshape(n_classes, n_classes)
-        record = _Record(scores, roc.class_areas(scores, data.codes[test]), confusion, inner.names)
+        seen, labels, groups = data.training_set(train)
+        inner = unwrap(fit(model, seen, labels, groups))
+        importances = getattr(inner.model, "feature_importances_", None)
+        record = _Record(self.answering.ask(model, train, test), inner.names, importances)
         if snapshots:
-            rows = np.concatenate([inner.rows(seen), inner.rows(held)])
+            rows = np.concatenate([inner.rows(seen), inner.rows(data.rows(test, train))])
             labels, errors = data.y[np.r_[train, test]], []
             for stage in (*snapshots.models, without_names(inner.model)):
                 wrong = stage.predict(rows) != labels
@@ -179,7 +199,7 @@ class _SplitJob:
                     (stage.n_iter_, wrong[: len(train)].mean(), wrong[len(train) :].mean())
                 )
             record = record._replace(errors=np.array(errors))
-        if self.feature_groups is not None:
+        if self.feature_groups is not None and hasattr(inner.model, "relevances_"):
             record = self._with_relevances(record, inner, seen, self.feature_groups)
         if _trains_prototypes(inner.model):
             found = inner.model
@@ -191,14 +211,14 @@ class _SplitJob:
     def _with_relevances(
         self, record: _Record, inner: Inner, seen: Any, groups: list[list[str]]
     ) -> _Record:
-        key_of = {name: members[0] for members in groups for name in members}
-        columns: dict[str, list[int]] = {}
+        key_of = {name: group[0] for group in groups for name in group}
+        members: dict[str, list[int]] = {}
         for column, name in enumerate(inner.names):
-            columns.setdefault(key_of.get(name, name), []).append(column)
+            members.setdefault(key_of.get(name, name), []).append(column)
         rows = relevance.standardised_rows(inner, seen)
-        found = relevance.measure(inner, rows, list(map(np.array, columns.values())))
+        found = relevance.measure(inner, rows, list(map(np.array, members.values())))
         return record._replace(
-            relevances=found.values, group_keys=list(columns), group_relevances=found.group_values
+            relevances=found.values, group_keys=list(members), group_relevances=found.group_values
         )
 
 

@@ -24,6 +24,12 @@ class Table(NamedTuple):
         frame = pd.DataFrame(dict(self.columns))
         return frame.set_index(list(self.columns)[: self.n_keys]) if self.n_keys else frame
 
+    def thinned(self, n_rows: int = 11) -> "Table":
+        """Evenly spaced rows of a long curve."""
+        length = len(next(iter(self.columns.values())))
+        kept = sorted({round(i * (length - 1) / (n_rows - 1)) for i in range(n_rows)})
+        return self._replace(columns={k: [v[i] for i in kept] for k, v in self.columns.items()})
+
     def cells(self, most_rows: int | None = _SHOWN_ROWS) -> list[list[str]]:
         """The headings and then the leading rows, as they are shown."""
         columns = [list(column) for column in self.columns.values()]

@@ -6,6 +6,7 @@ from scipy.special import expit
 from sklearn.model_selection import TunedThresholdClassifierCV
 
 from fastlvq._checks import Array
+from fastlvq._inspection.operating_point import OperatingPoint
 from fastlvq._inspection.unwrap import Inner
 
 
@@ -16,6 +17,8 @@ def expected_costs(inner: Inner, X: ArrayLike) -> Array:
     of these costs tells how clear a decision is, as the margin of the distances otherwise does.
     """
     decider, model, rows = inner.decider, inner.model, inner.input(X)
+    if isinstance(decider, OperatingPoint):
+        return decider._expected_costs(model.predict_proba(rows))
     if isinstance(decider, TunedThresholdClassifierCV):
         threshold, positive = decider.best_threshold_, decider._curve_scorer._get_pos_label()
     else:

@@ -13,8 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastlvq._checks import Array
 from fastlvq._estimators.base import read_features
+from fastlvq._inspection.operating_point import OperatingPoint
 
-_THRESHOLD_WRAPPERS = FixedThresholdClassifier, TunedThresholdClassifierCV
+_THRESHOLD_WRAPPERS = OperatingPoint, FixedThresholdClassifier, TunedThresholdClassifierCV
 
 
 class Inner(NamedTuple):
@@ -29,11 +30,7 @@ class Inner(NamedTuple):
     decider: Any = None
 
     def input(self, X: Any) -> Any:
-        """``X`` as the model gets it in a prediction, which passes samplers by."""
-        for step in self.steps:
-            if not is_sampler(step):
-                X = step.transform(X)
-        return X
+        return through(self.steps, X)
 
     def rows(self, X: Any) -> Array:
         return read_features(self.model, self.input(X), reset=False)
@@ -61,6 +58,14 @@ def unwrap(estimator: Any, names: list[str] | None = None) -> Inner:
             break
     names = _names_into(model, names_after(steps, names))
     return Inner(model, steps, names, decider)
+
+
+def through(steps: list[Any], X: Any) -> Any:
+    """``X`` as a model after these fitted steps gets it in a prediction."""
+    for step in steps:
+        if not is_sampler(step):
+            X = step.transform(X)
+    return X
 
 
 def is_sampler(step: Any) -> bool:
