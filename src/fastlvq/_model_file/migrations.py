@@ -6,7 +6,7 @@ stores, or to the meaning of a parameter, adds a step here and a folder to ``tes
 
 from collections.abc import Callable
 
-from fastlvq._model_file.contents import Contents
+from fastlvq._model_file.contents import Contents, with_inner
 
 # Version 1 stored every attribute under its own name. These were the estimators' own.
 _VERSION_1_STATE = """
@@ -34,4 +34,5 @@ VERSION = len(_STEPS) + 1
 def migrated(contents: Contents, version: int) -> Contents:
     for step in _STEPS[version - 1 :]:
         contents = step(contents)
-    return contents
+    parameters, state = (with_inner(v, lambda c: migrated(c, version)) for v in contents[1:3])
+    return contents._replace(parameters=parameters, state=state)

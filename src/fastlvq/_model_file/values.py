@@ -9,6 +9,7 @@ import numpy as np
 from fastlvq import distances
 from fastlvq._checks import Array
 from fastlvq._model_file.archive import is_portable
+from fastlvq._model_file.contents import Contents
 
 _DISTANCES = {
     name: getattr(distances, name)
@@ -37,6 +38,12 @@ def encode(value: Any, place: str, arrays: dict[str, Array]) -> Any:
         return value
     if isinstance(value, (list, range)):
         return each(value)
+    if isinstance(value, Contents):
+        sections = {
+            key: encode_named(getattr(value, key), f"{place}/{key}", arrays)
+            for key in Contents._fields[1:]
+        }
+        return {"model": {"estimator": value.estimator, **sections}}
     if isinstance(value, tuple):
         return {"tuple": each(value)}
     if isinstance(value, Mapping) and all(map(_is_plain_name, value)):
@@ -90,6 +97,9 @@ def decode(node: Any, read_array: Callable[[str], Array]) -> Any:
             return decode_named(entries, read_array)
         case {"dict": list(pairs)}:
             return dict(decode(pairs, read_array))
+        case {"model": {"estimator": str(name), **sections}}:
+            parts = (decode_named(sections[key], read_array) for key in Contents._fields[1:])
+            return Contents(name, *parts)
         case {"distance": {"class": str(name), "parameters": dict(parameters)}}:
             if name not in _DISTANCES:
                 raise ValueError(f"it names the distance {name!r}, which this release lacks")
