@@ -113,11 +113,15 @@ class Subject:
         return self.fit(self.input(X), y)
 
 
+def per_sample_solver(cls):
+    return "online" if cls is fastlvq.CompetitiveLearning else "sgd"
+
+
 def _variants(cls):
     params = cls().get_params()
     yield {}
     if "solver" in params:
-        yield {"solver": "sgd"}
+        yield {"solver": per_sample_solver(cls)}
     if "rank" in params:
         yield {"rank": 2}
     if cls is fastlvq.LVQ:

@@ -8,7 +8,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_wine
 from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import scale
-from subjects import X, assert_finite, assert_same_model, blobs, each_subject, methods, y
+from subjects import (
+    X,
+    assert_finite,
+    assert_same_model,
+    blobs,
+    each_subject,
+    methods,
+    per_sample_solver,
+    y,
+)
 
 from fastlvq import backend
 from fastlvq import distances as d
@@ -221,7 +230,8 @@ def test_zeros_under_a_divergence_work_or_are_named(subject):
 @each_subject(lambda subject: "learning_rate" in subject.params)
 @pytest.mark.parametrize("rate", [5.0, 1e6])
 def test_a_rate_that_diverges_is_reported(subject, rate):
-    model = subject.make(learning_rate=rate, solver="sgd", schedule="constant")
+    solver = per_sample_solver(type(subject.prototype))
+    model = subject.make(learning_rate=rate, solver=solver, schedule="constant")
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:

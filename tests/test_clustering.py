@@ -1,4 +1,4 @@
-"""Competitive learning and region linking."""
+"""Region linking."""
 
 import numpy as np
 import pytest
@@ -6,13 +6,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
-from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 from subjects import assert_finite
 
-from fastlvq import CompetitiveLearning, RegionLinking
-from fastlvq import distances as d
+from fastlvq import RegionLinking
 from fastlvq._clustering import divergences
 from fastlvq._clustering.statistics import RegionStatistics
 
@@ -25,35 +23,6 @@ def springs(seed):
     t = rng.uniform(0, 4 * np.pi, 2000)
     curve = np.column_stack([np.cos(t + np.pi * which), np.sin(t + np.pi * which), t / np.pi])
     return curve + rng.normal(0, 0.05, curve.shape), which
-
-
-def test_quantisation_is_as_good_as_k_means():
-    X = make_blobs(5000, 5, centers=12, random_state=0)[0]
-    model = CompetitiveLearning(n_clusters=30, random_state=0).fit(X)
-    assert model.inertia_ < 1.02 * KMeans(30, n_init=1, random_state=0).fit(X).inertia_
-    table = cdist(X, model.prototypes_, "sqeuclidean")
-    assert_allclose(model.transform(X), table)
-    assert_array_equal(model.labels_, table.argmin(axis=1))
-    assert_allclose(model.quantization_error_, table.min(axis=1).mean())
-
-
-def test_a_start_far_from_the_data_leaves_no_dead_unit():
-    model = CompetitiveLearning(n_clusters=6, init=np.full((6, 2), 1e3), random_state=0)
-    assert np.bincount(model.fit_predict(BLOBS), minlength=6).min() > 0
-
-
-def test_the_city_block_distance_seeks_the_median():
-    X = np.random.default_rng(0).exponential(size=(4000, 2))
-    model = CompetitiveLearning(n_clusters=1, distance=d.Minkowski(1), max_iter=10, random_state=0)
-    assert_allclose(model.fit(X).prototypes_[0], np.median(X, axis=0), atol=0.08)
-
-
-def test_a_stream_finds_the_blobs():
-    model = CompetitiveLearning(n_clusters=3, random_state=0)
-    for batch in np.split(BLOBS, 18):
-        model.partial_fit(batch)
-    assert adjusted_rand_score(model.predict(BLOBS), BLOB_LABELS) == 1
-    assert model.counts_.sum() == len(BLOBS)
 
 
 @pytest.mark.parametrize(

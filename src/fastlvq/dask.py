@@ -18,6 +18,7 @@ except ImportError as error:
 from fastlvq._checks import check_choice
 from fastlvq._classifiers.classifier import RuleClassifier
 from fastlvq._clustering.region_linking import RegionLinking
+from fastlvq._codebooks.competitive_learning import CompetitiveLearning
 from fastlvq._estimators.base import all_or_nothing, check_columns
 from fastlvq._remote.answers import lazy_answers
 from fastlvq._remote.blocks import Blocks
@@ -39,8 +40,9 @@ def fit(estimator: _Estimator, X: Any, y: Any = None, *, sample_weight: Any = No
 
     Parameters
     ----------
-    estimator : GLVQ, GRLVQ, GMLVQ, LGMLVQ, RSLVQ or RegionLinking
-        The classifiers train by L-BFGS. RegionLinking gets no ``labels_``: use :func:`predict`.
+    estimator : GLVQ, GRLVQ, GMLVQ, LGMLVQ, RSLVQ, CompetitiveLearning or RegionLinking
+        The classifiers train by L-BFGS, and CompetitiveLearning by its batch solver. The clusterers
+        get no ``labels_``: use :func:`predict`.
     X : Dask array or frame of shape (rows, features)
         It is held in the workers' memory during the fit.
     y, sample_weight : Dask arrays or series, or ordinary arrays, of shape (rows,)
@@ -64,10 +66,16 @@ def fit(estimator: _Estimator, X: Any, y: Any = None, *, sample_weight: Any = No
         check_columns(estimator, columns, reset=True)
         estimator.__dict__.pop("labels_", None)
         return estimator._fit_rows(RemoteRows(Blocks(X)))
+    if isinstance(estimator, CompetitiveLearning) and estimator._chosen_solver() == "batch":
+        check_columns(estimator, columns, reset=True)
+        blocks = Blocks(X, sample_weight=sample_weight)
+        estimator._fit_batch(RemoteSamples(blocks, None, estimator.n_jobs))
+        return estimator
     if not isinstance(estimator, RuleClassifier) or vars(estimator).get("solver", "sgd") == "sgd":
         raise ValueError(
-            f"{estimator!r} cannot be fitted from sums over the rows. Use RegionLinking, or RSLVQ "
-            'or a GLVQ model with solver="lbfgs"; or call partial_fit on one chunk after another.'
+            f"{estimator!r} cannot be fitted from sums over the rows. Use RegionLinking, "
+            'CompetitiveLearning with solver="batch", or RSLVQ or a GLVQ model with '
+            'solver="lbfgs"; or call partial_fit on one chunk after another.'
         )
     if y is None:
         raise ValueError(f"{type(estimator).__name__} needs y.")

@@ -1,4 +1,4 @@
-"""Vector quantisation by winner-take-all learning."""
+"""The estimator of codebooks: its parameters, its choice of a solver, and its attributes."""
 
 import copy
 import dataclasses
@@ -25,16 +25,22 @@ from fastlvq._checks import (
     check_switch,
     float_type,
 )
-from fastlvq._codebooks.online import INITS, Competition, default_epochs
+from fastlvq._codebooks.assignment import Assignment, assign
+from fastlvq._codebooks.batch import fit_batch
+from fastlvq._codebooks.online import Competition
 from fastlvq._distances.base import Distance
 from fastlvq._distances.fixed import as_distance
 from fastlvq._estimators import base
+from fastlvq._estimators.labels import read_sample_weight
 from fastlvq._estimators.state import State
 from fastlvq._search.index import Search
 from fastlvq._solvers.sgd import SCHEDULES
-from fastlvq._sources.samples import Samples
+from fastlvq._sources.samples import Samples, Source
 from fastlvq._threads import check_jobs
 
+_INITS = ("k-means++", "random")
+_SOLVERS = ("online", "batch")
+_DEFAULT_RATE = 0.1
 # A unit of a stream counts as dead once this many rows for each unit have passed it by.
 _ROWS_BEFORE_REVIVAL = 10
 
@@ -43,10 +49,11 @@ _ROWS_BEFORE_REVIVAL = 10
 class CompetitiveLearning(
     ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator
 ):
-    """Vector quantisation in which each row draws its nearest prototype closer: ``w += η (x - w)``.
+    """Vector quantisation: ``n_clusters`` prototypes that lie as near to the rows as they can.
 
-    Under another distance the winner descends that distance's gradient. A prototype that wins no
-    row is moved onto the row that is served worst.
+    The batch solver is a fast k-means. In the online one, each row draws its nearest prototype
+    closer, ``w += η (x - w)``, or under another distance, down that distance's gradient. A
+    prototype that wins no row is moved onto the row that is served worst.
 
     Parameters
     ----------
@@ -55,34 +62,44 @@ class CompetitiveLearning(
     distance : Distance, optional
         Any differentiable one from :mod:`fastlvq.distances`; squared Euclidean by default. Its own
         parameters, such as a matrix, stay as given.
+    solver : {"auto", "online", "batch"}, default="auto"
+        "batch" needs a distance whose best prototype is a mean: ``SquaredEuclidean``, ``Cosine``,
+        ``Relevance`` or ``Matrix``. "auto" takes it for those, unless ``learning_rate``,
+        ``schedule`` or ``shuffle`` is set. ``partial_fit`` is always online.
     init : {"k-means++", "random"} or array of shape (n_clusters, features), default="k-means++"
-        Greedy k-means++ on a sample, after which the least useful prototypes are relocated; random
-        rows; or the starts themselves.
-    learning_rate : float, default=0.1
-        The first η, at most 1.
-    schedule : {"linear", "inverse", "constant"}, default="linear"
-        η falls to 0, or to a hundredth as 1/t, or stays. A stream has no known end, so under the
-        first two ``partial_fit`` gives each prototype the rate of a running mean.
+        Rows that k-means++ spreads over a sample; random rows; or the starts themselves.
+    learning_rate : float, optional
+        The online solver's first η, at most 1. By default 0.1.
+    schedule : {"linear", "inverse", "constant"}, optional
+        η falls to 0, which is the default, or to a hundredth as 1/t, or stays. A stream has no
+        known end, so under the first two ``partial_fit`` gives each prototype the rate of a
+        running mean.
     max_iter : int, optional
-        The number of passes. By default enough for 2,000 steps a prototype, from 1 to 100.
+        The most rounds of the batch solver, which by default stops once a round gains little;
+        ``max_iter=1`` is the quick setting. For the online solver it is the number of passes, by
+        default enough for 2,000 steps a prototype, from 1 to 100.
     shuffle : bool, default=True
+        Whether the online solver shuffles the rows for each pass.
     verbose : int, default=0
         Whether to show a progress bar.
     random_state : int, RandomState or Generator, optional
     n_jobs : int, optional
-        Threads for searching; every usable core by default. The result does not depend on it.
+        Threads for searching and for the batch solver; every usable core by default. The result
+        does not depend on it.
 
     Attributes
     ----------
     prototypes_ : array of shape (n_clusters, features)
         Also available as ``cluster_centers_``.
     labels_ : array of shape (rows,)
-        The winner of each row of the last ``fit`` or ``partial_fit``.
+        The exact winner of each row of the last ``fit`` or ``partial_fit``.
     quantization_error_ : float
-        The mean distance from those rows to their winners; ``inertia_`` is the sum.
-    counts_ : array of shape (n_clusters,)
-        The rows that each prototype has won, summed over the batches of a stream.
+        The weighted mean distance from those rows to their winners; ``inertia_`` is the sum.
+    counts_, cluster_weights_ : arrays of shape (n_clusters,)
+        The number of rows of positive weight that each prototype has won, and their weight. Both
+        are summed over the batches of a stream.
     distance_ : Distance
+    solver_ : {"online", "batch"}
     n_iter_ : int
 
     Examples
@@ -94,9 +111,10 @@ class CompetitiveLearning(
 
     n_clusters: int = 8
     distance: Distance | None = None
+    solver: str = "auto"
     init: str | ArrayLike = "k-means++"
-    learning_rate: float = 0.1
-    schedule: str = "linear"
+    learning_rate: float | None = None
+    schedule: str | None = None
     max_iter: int | None = None
     shuffle: bool = True
     verbose: int = 0
@@ -104,57 +122,43 @@ class CompetitiveLearning(
     n_jobs: int | None = None
 
     @base.all_or_nothing
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the prototypes. A memory map is read in chunks; a failed fit changes nothing."""
-        X = base.read_features(self, X, reset=True)
-        contest = self._competition(X, as_distance(self.distance), 0)
-        self.n_iter_ = self.max_iter or default_epochs(len(X), contest.count)
-        with base.progress_bar(self, "pass") as show:
-            prototypes = contest.train(
-                contest.revive(self._start(contest)),
-                self.learning_rate,
-                self.schedule,
-                self.n_iter_,
-                self.shuffle,
-                show,
-            )
-        self._publish(contest, prototypes, np.zeros(contest.count, np.intp), True)
-        if n_dead := np.count_nonzero(self.counts_ == 0):
-            warnings.warn(
-                f"{n_dead} of the {contest.count} prototypes win no row: X has too few rows that "
-                "the distance can tell apart.",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
+        samples = self._samples(base.read_features(self, X, reset=True), sample_weight)
+        if self._chosen_solver() == "batch":
+            self._fit_batch(samples)
+        else:
+            self._fit_online(samples)
         return self
 
     @base.all_or_nothing
-    def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
-        """One pass over one more batch. Unless ``init`` is an array, the first needs
+    def partial_fit(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """One online pass over one more batch. Unless ``init`` is an array, the first needs
         ``n_clusters`` rows."""
         first = not hasattr(self, "prototypes_")
         X = base.read_features(self, X, reset=first)
+        self._check_parameters()
         if first:
-            contest = self._competition(X, as_distance(self.distance), 0)
-            prototypes = self._start(contest, streaming=True)
-            counts, self.n_iter_ = np.zeros(contest.count, np.intp), 0
+            samples, distance = self._samples(X, sample_weight), as_distance(self.distance)
+            init = self._checked_init(samples, distance, streaming=True)
+            competition = Competition(samples, self.n_clusters, distance, self._rng(0))
+            self._reset(competition.start(init), competition.distance)
         else:
-            if self.n_clusters != len(self.prototypes_):
-                raise ValueError(
-                    f"n_clusters is {self.n_clusters}, but the model has {len(self.prototypes_)} "
-                    "prototypes. Call fit to start again."
-                )
-            prototypes, counts = self.prototypes_, self.counts_
-            contest = self._competition(X, self.distance_, self.n_iter_, prototypes.dtype)
+            self._check_unchanged()
+            samples = self._samples(X, sample_weight, self.prototypes_.dtype)
+            rng = self._rng(self.n_iter_)
+            competition = Competition(samples, self.n_clusters, self.distance_, rng)
+        rate = self.learning_rate or _DEFAULT_RATE
         if self.schedule == "constant":
-            prototypes = contest.train(
-                prototypes, self.learning_rate, "constant", 1, self.shuffle, lambda *_: None
-            )
+            moved = competition.train(self.prototypes_, rate, "constant", 1, self.shuffle)
         else:
-            prototypes = contest.average(prototypes, counts, self.learning_rate, self.shuffle)
-        self.n_iter_ += 1
-        waited = counts.sum() + len(X) >= _ROWS_BEFORE_REVIVAL * contest.count
-        self._publish(contest, prototypes, counts, bool(waited))
+            moved = competition.average(self.prototypes_, self.cluster_weights_, rate, self.shuffle)
+        waited = self.counts_.sum() + competition.n_rows >= _ROWS_BEFORE_REVIVAL * self.n_clusters
+        unused = waited & (self.counts_ == 0)
+        self.prototypes_, found = assign(samples, moved, self.distance_, competition.admit, unused)
+        self._record(found, "online", 1)
         return self
 
     def predict(self, X: ArrayLike) -> Array:
@@ -168,11 +172,14 @@ class CompetitiveLearning(
         X = base.read_features(self, X, reset=False)
         return Search(self.prototypes_, self.distance_).pairwise(X, n_jobs=self.n_jobs)
 
-    def score(self, X: ArrayLike, y: object = None) -> float:
-        """Minus the summed distance from the rows to their winners, as for ``KMeans``."""
+    def score(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Minus the weighted sum of the distances from the rows to their winners, as ``KMeans``."""
         X = base.read_features(self, X, reset=False)
         errors = Search(self.prototypes_, self.distance_).nearest(X, n_jobs=self.n_jobs)[1]
-        return -float(errors.sum(dtype=np.float64))
+        weights = read_sample_weight(sample_weight, len(X))
+        return -float((errors if weights is None else errors * weights).sum(dtype=np.float64))
 
     @property
     def cluster_centers_(self) -> Array:
@@ -185,8 +192,11 @@ class CompetitiveLearning(
     def _declare_state(self, state: State) -> None:
         prototypes = state.floats("prototypes_", "prototypes", "features")
         state.distance("distance_", "prototypes")
-        state.indices("labels_", "rows", below=len(prototypes))
+        if state.has("labels_"):  # A fit through Dask has none.
+            state.indices("labels_", "rows", below=len(prototypes))
         state.indices("counts_", "prototypes", below=2**63)
+        state.floats("cluster_weights_", "prototypes", least=0)
+        state.require(state.get("solver_", str, "text") in _SOLVERS, "solver_ is unknown")
         state.count("n_iter_")
         state.number("inertia_")
         state.number("quantization_error_")
@@ -197,42 +207,119 @@ class CompetitiveLearning(
         tags.input_tags.positive_only = getattr(self.distance, "_non_negative", False)
         return tags
 
-    def _competition(
-        self, X: Array, distance: Distance, batch: int, dtype: np.dtype | None = None
-    ) -> Competition:
-        count = check_count(self.n_clusters, "n_clusters")
-        check_number(self.learning_rate, "learning_rate", high=1)
-        check_choice(self.schedule, "schedule", SCHEDULES)
+    def _check_parameters(self) -> None:
+        check_count(self.n_clusters, "n_clusters")
+        check_choice(self.solver, "solver", ("auto", *_SOLVERS))
+        if self.learning_rate is not None:
+            check_number(self.learning_rate, "learning_rate", high=1)
+        if self.schedule is not None:
+            check_choice(self.schedule, "schedule", SCHEDULES)
         if self.max_iter is not None:
             check_count(self.max_iter, "max_iter")
         check_switch(self.shuffle, "shuffle")
         check_jobs(self.n_jobs)
-        distance._check_differentiable()
-        samples = Samples(X, dtype or float_type(X.dtype), n_jobs=self.n_jobs)
-        rng = np.random.default_rng([base.draw_seed(self.random_state), batch])
-        return Competition(samples, count, distance, rng)
+        as_distance(self.distance)._check_differentiable()
 
-    def _start(self, contest: Competition, streaming: bool = False) -> Array:
-        (n_rows, n_features), drawn = contest.samples.shape, isinstance(self.init, str)
-        if contest.count > n_rows and (drawn or not streaming):
+    def _check_unchanged(self) -> None:
+        """A stream goes on from the prototypes and the distance that it began with."""
+        if self.n_clusters != len(self.prototypes_):
             raise ValueError(
-                f"n_clusters={contest.count} is above the number of rows (n_samples={n_rows})."
+                f"n_clusters is {self.n_clusters}, but the model has {len(self.prototypes_)} "
+                "prototypes. Call fit to start again."
+            )
+
+    def _chosen_solver(self) -> str:
+        """Checks the parameters too."""
+        self._check_parameters()
+        distance = as_distance(self.distance)
+        if self.solver == "auto":
+            steers_steps = self.learning_rate or self.schedule or not self.shuffle
+            return "batch" if distance._has_centroids and not steers_steps else "online"
+        if self.solver == "batch" and not distance._has_centroids:
+            raise ValueError(
+                f'solver="batch" takes means, which are not the best prototypes under '
+                f'{type(distance).__name__}. Use solver="online".'
+            )
+        return self.solver
+
+    def _checked_init(
+        self, source: Source, distance: Distance, streaming: bool = False
+    ) -> str | Array:
+        (n_rows, n_features), drawn = source.shape, isinstance(self.init, str)
+        if self.n_clusters > n_rows and (drawn or not streaming):
+            raise ValueError(
+                f"n_clusters={self.n_clusters} is above the number of rows (n_samples={n_rows})."
             )
         if drawn:
-            return contest.start(check_choice(self.init, "init", INITS))
-        given, shape = as_matrix(self.init, "init"), (contest.count, n_features)
+            return check_choice(self.init, "init", _INITS)
+        given, shape = as_matrix(self.init, "init"), (int(self.n_clusters), n_features)
         if given.shape != shape:
             raise ValueError(
                 f"init must have shape (n_clusters, features) = {shape}, got {given.shape}."
             )
-        contest.distance._check_rows(given, "init", dtype=contest.samples.dtype)
-        return contest.admit(given)
+        distance._check_rows(given, "init", dtype=source.dtype)
+        return given
 
-    def _publish(
-        self, contest: Competition, prototypes: Array, counts: Array, revive: bool
-    ) -> None:
-        self.prototypes_, self.labels_, errors = contest.assign(prototypes, revive & (counts == 0))
-        self.distance_ = copy.deepcopy(contest.distance)
-        self.counts_ = counts + np.bincount(self.labels_, minlength=contest.count)
-        self.inertia_ = float(errors.sum(dtype=np.float64))
-        self.quantization_error_ = self.inertia_ / len(errors)
+    def _samples(
+        self, X: Array, sample_weight: ArrayLike | None, dtype: np.dtype | None = None
+    ) -> Samples:
+        weights = read_sample_weight(sample_weight, len(X))
+        return Samples(X, dtype or float_type(X.dtype), weights=weights, n_jobs=self.n_jobs)
+
+    def _rng(self, batch: int) -> np.random.Generator:
+        return np.random.default_rng([base.draw_seed(self.random_state), batch])
+
+    def _fit_batch(self, source: Source) -> None:
+        count = int(self.n_clusters)
+        distance = as_distance(self.distance)._bind(count, source.shape[1])
+        init = self._checked_init(source, distance)
+        with base.progress_bar(self, "round") as show:
+            prototypes, found, n_rounds = fit_batch(
+                source, count, distance, init, self.max_iter, self._rng(0), show
+            )
+        self._reset(prototypes, distance)
+        self._record(found, "batch", n_rounds)
+        self._warn_of_dead_units()
+
+    def _fit_online(self, samples: Samples) -> None:
+        distance = as_distance(self.distance)
+        init = self._checked_init(samples, distance)
+        competition = Competition(samples, int(self.n_clusters), distance, self._rng(0))
+        n_epochs = self.max_iter or competition.default_epochs
+        with base.progress_bar(self, "pass") as show:
+            prototypes = competition.train(
+                competition.revive(competition.start(init)),
+                self.learning_rate or _DEFAULT_RATE,
+                self.schedule or "linear",
+                n_epochs,
+                self.shuffle,
+                show,
+            )
+        prototypes, found = assign(samples, prototypes, competition.distance, competition.admit)
+        self._reset(prototypes, competition.distance)
+        self._record(found, "online", n_epochs)
+        self._warn_of_dead_units()
+
+    def _reset(self, prototypes: Array, distance: Distance) -> None:
+        self.prototypes_, self.distance_, self.n_iter_ = prototypes, copy.deepcopy(distance), 0
+        self.counts_: Array = np.zeros(len(prototypes), np.intp)
+        self.cluster_weights_: Array = np.zeros(len(prototypes))
+        vars(self).pop("labels_", None)
+
+    def _record(self, found: Assignment, solver: str, n_iter: int) -> None:
+        if found.labels is not None:
+            self.labels_ = found.labels
+        self.counts_ = self.counts_ + found.counts
+        self.cluster_weights_ = self.cluster_weights_ + found.weights
+        self.inertia_ = found.error
+        self.quantization_error_ = found.error / float(found.weights.sum())
+        self.solver_, self.n_iter_ = solver, self.n_iter_ + int(n_iter)
+
+    def _warn_of_dead_units(self) -> None:
+        if n_dead := np.count_nonzero(self.counts_ == 0):
+            warnings.warn(
+                f"{n_dead} of the {self.n_clusters} prototypes win no row: X has too few rows that "
+                "the distance can tell apart.",
+                ConvergenceWarning,
+                stacklevel=5,
+            )

@@ -22,6 +22,7 @@ class SquaredEuclidean(Distance):
     """
 
     _handles_missing = True
+    _has_centroids = True
     _steps_to_row = True
 
     def _embedding(self, centre: Array) -> Embedding | None:

@@ -18,6 +18,7 @@ class Learned(Distance):
     """Its numbers come in three forms: for working rows, standardised rows, and the user's rows."""
 
     _handles_missing = True
+    _has_centroids = True
     _is_metric_learner = True
     # The name of the argument that holds the learned numbers.
     _learned_argument: str

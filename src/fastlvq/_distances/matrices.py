@@ -167,6 +167,8 @@ class LocalMatrix(Projecting):
     array([[ 9., 16.]])
     """
 
+    _has_centroids = False
+
     def __init__(
         self,
         rank: int | None = None,

@@ -23,12 +23,14 @@ _MAX_ROUNDS = 100
 _SWEEP_GAIN = 2e-3
 _ROUND_GAIN = 2e-2
 # For the first so many multiply-adds, which take a few tenths of a second, a tiny gain will do.
-_CHEAP_WORK = 2**32
+CHEAP_WORK = 2**32
 _TINY_GAIN = 1e-4
 # A round's sweeps cost as much as searching this many more centres.
 _SWEEPS_AS_CENTRES = 500
 _SEEDING_ROWS = 2**13
 _SEEDING_ROWS_PER_CENTRE = 4
+# Copies of a row are merged in tables of up to so many cells, for which that costs little.
+_MERGED_CELLS = 2**21
 _AXES = 64
 _AXES_ROWS = 2**11
 
@@ -61,12 +63,15 @@ def kmeans(
     small problem runs until it has converged, and a large one until a round gains little.
     """
     rows = contiguous(rows, rows.dtype)
-    weights = np.ones(len(rows)) if weights is None else weights / np.float64(weights.max())
+    weights = np.ones(len(rows)) if weights is None else contiguous(weights, np.float64)
+    places: Array | slice = slice(None)
+    if rows.size <= _MERGED_CELLS:
+        rows, weights, places = _distinct(rows, weights)
     # With a total of one, no weighted sum of distances overflows.
     weights = np.maximum(weights / weights.sum(), np.finfo(np.float64).tiny)
     rounds = _Rounds(max_rounds, n_jobs, report)
     points = rows
-    if min(rows.shape) > 2 * _AXES and _round_work(rows, count) > _CHEAP_WORK / 4:
+    if min(rows.shape) > 2 * _AXES and round_work(rows, count) > CHEAP_WORK / 4:
         project = _projection(rows, rng, n_jobs)
         points, start = project(rows), None if start is None else project(start)
     if start is None:
@@ -80,7 +85,24 @@ def kmeans(
         partition = Partition(rows, weights, partition.labels, count, n_jobs)
     rounds.run(partition, candidates)
     used = partition.groups.sizes > 0
-    return Solution(partition.centres[used], (used.cumsum() - 1)[partition.labels], rounds.done)
+    labels = (used.cumsum() - 1)[partition.labels[places]]
+    return Solution(partition.centres[used], labels, rounds.done)
+
+
+def _distinct(rows: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """Each row once, with the weight of all its copies, and the place there of each given row.
+
+    They are ordered by their distance from the mean, which depends neither on the order of the
+    rows or columns, nor on whether a row is repeated or weighted.
+    """
+    offsets = rows - rows[0].astype(np.float64)
+    offsets -= np.einsum("i,ij", weights / weights.sum(), offsets)
+    order = np.argsort(np.square(offsets, out=offsets).sum(axis=1), kind="stable")
+    rows = rows[order]
+    is_first = np.r_[True, (rows[1:] != rows[:-1]).any(axis=1)]
+    places = np.empty(len(rows), np.intp)
+    places[order] = is_first.cumsum() - 1
+    return rows[is_first], np.bincount(places, weights), places
 
 
 class _Rounds:
@@ -99,8 +121,8 @@ class _Rounds:
             last = max(last - 1, 1)
         while self.done < last:
             self.done += 1
-            self.work += _round_work(partition.rows, partition.count)
-            patient = self.work < _CHEAP_WORK or (self.limit is not None and not projected)
+            self.work += round_work(partition.rows, partition.count)
+            patient = self.work < CHEAP_WORK or (self.limit is not None and not projected)
             error, gain = _sweeps(partition, candidates, _TINY_GAIN if patient else _SWEEP_GAIN)
             self.report(self.done, self.limit)
             if self.done == last:
@@ -133,7 +155,7 @@ def _nearest_few(rows: Array, centres: Array, n_jobs: int | None) -> Array:
     return Search(centres).k_nearest(rows, k, n_jobs=n_jobs)[0]
 
 
-def _round_work(rows: Array, count: int) -> float:
+def round_work(rows: Array, count: int) -> float:
     return len(rows) * (count + _SWEEPS_AS_CENTRES) * (rows.shape[1] + 16)
 
 

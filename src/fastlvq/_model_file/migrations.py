@@ -6,6 +6,8 @@ stores, or to the meaning of a parameter, adds a step here and a folder to ``tes
 
 from collections.abc import Callable
 
+import numpy as np
+
 from fastlvq._model_file.contents import Contents, with_inner
 
 # Version 1 stored every attribute under its own name. These were the estimators' own.
@@ -24,6 +26,12 @@ def _from_version_1(contents: Contents) -> Contents:
     own = _VERSION_1_STATE.split()
     state = {key.lstrip("_"): value for key, value in contents.state.items() if key in own}
     notes = {key: value for key, value in contents.state.items() if key not in own}
+    if contents.estimator == "CompetitiveLearning":
+        # It had one solver, and every row had the weight one.
+        counts = state.get("counts_")
+        is_sound = isinstance(counts, np.ndarray) and counts.dtype.kind in "iu"
+        weights = np.array(counts, np.float64) if is_sound else None
+        state |= {"solver_": "online", "cluster_weights_": weights}
     return contents._replace(state=state, notes=notes)
 
 

@@ -3,6 +3,7 @@
 import functools
 import operator
 from collections.abc import Callable
+from typing import Any
 
 import dask
 import numpy as np
@@ -36,7 +37,11 @@ class RemoteSamples:
 
     def __init__(self, blocks: Blocks, class_weight: object, n_jobs: int | None) -> None:
         self.shape, self.dtype, self.n_jobs = blocks.shape, blocks.dtype, n_jobs
-        labels, weights = blocks.beside["y"], blocks.beside["sample_weight"]
+        labels, weights = blocks.beside.get("y"), blocks.beside["sample_weight"]
+        if labels is None:
+            make = functools.partial(_unlabelled_samples, self.dtype)
+            self.parts = dask.persist(*apply(make, blocks.matrices, weights, blocks.starts))
+            return
         found = dask.compute(*apply(_class_totals, labels, weights, blocks.starts))
         names, totals = map(np.concatenate, zip(*found, strict=True))
         self.classes, codes = encode_labels(as_labels(names))
@@ -45,9 +50,11 @@ class RemoteSamples:
         make = functools.partial(_samples, self.dtype, self.classes, by_class)
         self.parts = dask.persist(*apply(make, blocks.matrices, labels, weights, blocks.starts))
 
+    def reduce(self, job: Callable[[Samples], Any], add: Callable[[Any, Any], Any]) -> Any:
+        return total(apply(job, self.parts), add)
+
     def summarize(self, distance: Distance, missing: str | None) -> Summary:
-        job = operator.methodcaller("summarize", distance, missing)
-        return total(apply(job, self.parts), Summary.plus)
+        return self.reduce(operator.methodcaller("summarize", distance, missing), Summary.plus)
 
     def draw(self, shares: Array, seed: int) -> Samples:
         drawn = dask.compute(*apply(operator.methodcaller("draw", shares, seed), self.parts))
@@ -56,9 +63,7 @@ class RemoteSamples:
         return Samples(X, self.dtype, labels, len(shares), weights=weights, n_jobs=self.n_jobs)
 
     def gradient_function(self, model: Model) -> Callable[[Model], Gradient]:
-        return lambda current: total(
-            apply(functools.partial(_gradient, current), self.parts), Gradient.plus
-        )
+        return lambda current: self.reduce(functools.partial(_gradient, current), Gradient.plus)
 
 
 class RemoteRows:
@@ -76,13 +81,23 @@ class RemoteRows:
         return total(apply(job, self.matrices, self.starts), operator.add)
 
 
-def _class_totals(y: Array, weights: Array | None, first_row: int) -> tuple[Array, Array]:
-    classes, codes = encode_labels(as_labels(y, first_row=first_row))
+def _checked_weights(weights: Array | None, n_rows: int, first_row: int) -> Array | None:
     try:
-        weights = None if weights is None else as_weights(weights, "sample_weight", len(y))
+        return None if weights is None else as_weights(weights, "sample_weight", n_rows)
     except ValueError as error:
         raise ValueError(f"Counting from row {first_row}: {error}") from None
-    return classes, np.bincount(codes, weights)
+
+
+def _class_totals(y: Array, weights: Array | None, first_row: int) -> tuple[Array, Array]:
+    classes, codes = encode_labels(as_labels(y, first_row=first_row))
+    return classes, np.bincount(codes, _checked_weights(weights, len(y), first_row))
+
+
+def _unlabelled_samples(
+    dtype: np.dtype, X: Array, weights: Array | None, first_row: int
+) -> Samples:
+    weights = _checked_weights(weights, len(X), first_row)
+    return Samples(X, dtype, weights=weights, n_jobs=1, first_row=first_row)
 
 
 def _samples(
@@ -99,7 +114,7 @@ def _samples(
         dtype,
         encode_labels(as_labels(y), classes)[1],
         len(classes),
-        weights=None if weights is None else as_weights(weights, "sample_weight", len(y)),
+        weights=_checked_weights(weights, len(y), first_row),
         class_weights=class_weights,
         n_jobs=1,
         first_row=first_row,

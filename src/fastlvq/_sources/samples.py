@@ -33,6 +33,9 @@ class Source(Protocol):
 
     def gradient_function(self, model: Model) -> Callable[[Model], Gradient]: ...
 
+    def reduce(self, job: Callable[["Samples"], Any], add: Callable[[Any, Any], Any]) -> Any:
+        """The results of ``job`` on parts that cover the rows, added in order. Both may travel."""
+
 
 class Samples:
     """Rows in any layout, with class codes from 0 to ``n_classes - 1`` and optional weights."""
@@ -111,6 +114,13 @@ class Samples:
         run_chunks(task, self.chunks(row_work), self.n_jobs, fold)
         return total
 
+    def reduce(self, job: Callable[["Samples"], Any], add: Callable[[Any, Any], Any]) -> Any:
+        return job(self)
+
+    def check_all(self, distance: Distance) -> None:
+        chunks = self.chunks(8 * self.shape[1])
+        run_chunks(lambda rows: self.check(distance, None, rows), chunks, self.n_jobs)
+
     def check(self, distance: Distance, missing: str | None, rows: slice) -> bool:
         return distance._check_rows(
             self.X[rows],
@@ -131,13 +141,15 @@ class Samples:
         with one_blas_thread():
             return self.total(task, 100 * self.shape[1])
 
-    def draw(self, shares: Array, seed: int) -> "Samples":
-        """The given share of each class's rows of positive weight, weighted to stand for all.
-
-        A row's chance follows from its number alone, so parts of a data set draw as the whole does.
-        """
+    def lots(self, seed: int) -> np.random.Generator:
+        """One ``random()`` for each row, by its number, so that parts draw as the whole does."""
         rng = np.random.default_rng(seed)
         rng.bit_generator.advance(self.first_row)  # type: ignore[attr-defined]
+        return rng
+
+    def draw(self, shares: Array, seed: int) -> "Samples":
+        """The given share of each class's rows of positive weight, weighted to stand for all."""
+        rng = self.lots(seed)
         picked = []
         for rows in self.chunks(1):
             chance = shares[self.labels[rows]] * (self.weights_at(rows) > 0)
@@ -172,6 +184,8 @@ class Samples:
         owed = 0.5 if rng is None else rng.random()
         for order in self._windows(rng):
             if self.is_weighted:
+                # In their own order, weights that repeat would be rounded the same way throughout.
+                order = order if rng is None else rng.permutation(order)
                 due = owed + np.cumsum(self.weights_at(order) / mean_weight)
                 order = np.repeat(order, np.ediff1d(np.r_[0, due].astype(np.intp)))
                 owed = due[-1] % 1

@@ -1,0 +1,76 @@
+"""The batch solver: k-means on a sample in memory, and then Lloyd's steps over all rows."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from fastlvq._checks import Array, contiguous
+from fastlvq._codebooks.assignment import Assignment, assign, winners
+from fastlvq._codebooks.coreset import coreset
+from fastlvq._distances.base import Distance
+from fastlvq._kmeans.centroids import Means, centroids
+from fastlvq._kmeans.solver import CHEAP_WORK, round_work
+from fastlvq._sources.samples import Samples, Source
+
+_MOST_CHEAP_STEPS = 10
+_SUMMARY_ROWS = 256
+
+
+def fit_batch(
+    source: Source,
+    count: int,
+    distance: Distance,
+    init: str | Array,
+    max_rounds: int | None,
+    rng: np.random.Generator,
+    report: Callable[[int, int | None], object],
+) -> tuple[Array, Assignment, int]:
+    """The prototypes under a bound distance with centroids, what they win, and the rounds."""
+    rows, weights, is_whole = coreset(source, count, distance, rng)
+    # Means need no working coordinates, but data that has none is refused as it is elsewhere.
+    some = Samples(rows[:: 1 + len(rows) // _SUMMARY_ROWS], rows.dtype, n_jobs=1)
+    distance._frame(some.summarize(distance, None), rows.dtype)
+
+    if not isinstance(init, str):
+        start = contiguous(init, rows.dtype)
+    elif init == "random":
+        start = rows[random_rows(weights, count, rng)]
+    else:
+        start = None
+    options = {"max_rounds": max_rounds, "n_jobs": source.n_jobs, "report": report}
+    found, n_rounds = centroids(rows, weights, count, distance, rng, start=start, **options)
+    prototypes = np.resize(found, (count, rows.shape[1]))
+
+    # A sample leaves noise in the means, and rows that were grouped in an embedding may prefer
+    # another prototype. Steps over all rows mend both.
+    if max_rounds is not None:
+        n_steps = max_rounds - 1
+    elif is_whole:
+        n_steps = min(int(CHEAP_WORK / round_work(rows, count)) // 4, _MOST_CHEAP_STEPS)
+    else:
+        n_steps = 1
+    for _ in range(n_steps):
+        job = functools.partial(_means, prototypes, distance)
+        means, masses = source.reduce(job, Means.plus)
+        before, prototypes = prototypes, prototypes.copy()
+        prototypes[masses > 0] = distance._for_averaging(means[masses > 0])
+        if np.array_equal(prototypes, before):
+            break
+    return *assign(source, prototypes, distance, distance._for_averaging), n_rounds
+
+
+def random_rows(weights: Array, count: int, rng: np.random.Generator) -> Array:
+    """The numbers of ``count`` rows, drawn by their weights; with repeats only if there must be."""
+    chances = weights / weights.sum()
+    return rng.choice(len(weights), count, replace=count > np.count_nonzero(chances), p=chances)
+
+
+def _means(prototypes: Array, distance: Distance, samples: Samples) -> Means:
+    labels = winners(samples, prototypes, distance)[0]
+
+    def task(part: slice) -> Means:
+        rows, _, weights = samples.read(part)
+        return Means.of(distance._for_averaging(rows), weights, labels[part], len(prototypes))
+
+    return samples.total(task, 8 * samples.shape[1])
