@@ -1,5 +1,7 @@
 """CompetitiveLearning, under both solvers."""
 
+import functools
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -198,3 +200,39 @@ def test_a_stream_weighs_each_batch_against_all_before_it():
     model = codebook(1).fit(np.zeros((300, 1)), sample_weight=np.ones(300))
     model.partial_fit(np.ones((100, 1)), sample_weight=np.full(100, 9))
     assert_allclose(model.prototypes_, [[0.75]])
+
+
+def squares(x, w, factor=1):
+    return factor * np.square(x - w).sum(axis=1)
+
+
+def slopes(x, w):
+    return 2 * (w - x)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (None, d.Minkowski(1)),
+        (d.Minkowski(1), d.Minkowski(3)),
+        (d.GaussianKernel(), d.GaussianKernel(2.0)),
+        (d.Relevance([0.3, 0.9]), d.Relevance()),
+        (d.Matrix(), d.Matrix(rank=1)),
+        (d.LocalMatrix(), d.Matrix()),
+        (d.Custom(functools.partial(squares, factor=1), slopes), d.Custom(squares, slopes)),
+    ],
+    ids=lambda distance: type(distance).__name__,
+)
+def test_a_stream_refuses_a_changed_distance(before, after):
+    model = codebook(3, distance=before).partial_fit(BLOBS[:50].astype(np.float32))
+    prototypes = model.partial_fit(BLOBS[50:100]).prototypes_
+    with pytest.raises(ValueError, match="distance has changed"):
+        model.set_params(distance=after).partial_fit(BLOBS[100:150])
+    assert model.prototypes_ is prototypes
+
+
+def test_a_stream_notices_a_distance_that_was_edited_in_place():
+    model = codebook(3, distance=d.Relevance(np.array([0.5, 0.5]))).partial_fit(BLOBS)
+    model.distance.relevances[0] = 0.1
+    with pytest.raises(ValueError, match="distance has changed"):
+        model.partial_fit(BLOBS)

@@ -63,7 +63,8 @@ def fit_batch(
 def random_rows(weights: Array, count: int, rng: np.random.Generator) -> Array:
     """The numbers of ``count`` rows, drawn by their weights; with repeats only if there must be."""
     chances = weights / weights.sum()
-    return rng.choice(len(weights), count, replace=count > np.count_nonzero(chances), p=chances)
+    too_few = bool(np.count_nonzero(chances) < count)
+    return rng.choice(len(weights), count, replace=too_few, p=chances)
 
 
 def _means(prototypes: Array, distance: Distance, samples: Samples) -> Means:

@@ -29,6 +29,7 @@ from fastlvq._codebooks.assignment import Assignment, assign
 from fastlvq._codebooks.batch import fit_batch
 from fastlvq._codebooks.online import Competition
 from fastlvq._distances.base import Distance
+from fastlvq._distances.comparison import is_bound_from
 from fastlvq._distances.fixed import as_distance
 from fastlvq._estimators import base
 from fastlvq._estimators.labels import read_sample_weight
@@ -157,8 +158,8 @@ class CompetitiveLearning(
             moved = competition.average(self.prototypes_, self.cluster_weights_, rate, self.shuffle)
         waited = self.counts_.sum() + competition.n_rows >= _ROWS_BEFORE_REVIVAL * self.n_clusters
         unused = waited & (self.counts_ == 0)
-        self.prototypes_, found = assign(samples, moved, self.distance_, competition.admit, unused)
-        self._record(found, "online", 1)
+        moved, found = assign(samples, moved, self.distance_, competition.admit, unused)
+        self._record(moved, found, "online", 1)
         return self
 
     def predict(self, X: ArrayLike) -> Array:
@@ -227,6 +228,13 @@ class CompetitiveLearning(
                 f"n_clusters is {self.n_clusters}, but the model has {len(self.prototypes_)} "
                 "prototypes. Call fit to start again."
             )
+        given = as_distance(self.distance)
+        if not is_bound_from(self.distance_, given, *self.prototypes_.shape):
+            raise ValueError(
+                f"distance has changed to {given!r}, but the prototypes were trained under "
+                f"{self.distance_!r}. Call fit to start again, with init=model.prototypes_ to "
+                "keep them."
+            )
 
     def _chosen_solver(self) -> str:
         """Checks the parameters too."""
@@ -278,7 +286,7 @@ class CompetitiveLearning(
                 source, count, distance, init, self.max_iter, self._rng(0), show
             )
         self._reset(prototypes, distance)
-        self._record(found, "batch", n_rounds)
+        self._record(prototypes, found, "batch", n_rounds)
         self._warn_of_dead_units()
 
     def _fit_online(self, samples: Samples) -> None:
@@ -297,16 +305,19 @@ class CompetitiveLearning(
             )
         prototypes, found = assign(samples, prototypes, competition.distance, competition.admit)
         self._reset(prototypes, competition.distance)
-        self._record(found, "online", n_epochs)
+        self._record(prototypes, found, "online", n_epochs)
         self._warn_of_dead_units()
 
     def _reset(self, prototypes: Array, distance: Distance) -> None:
-        self.prototypes_, self.distance_, self.n_iter_ = prototypes, copy.deepcopy(distance), 0
+        self.prototypes_: Array = prototypes
+        self.distance_: Distance = copy.deepcopy(distance)
+        self.n_iter_: int = 0
         self.counts_: Array = np.zeros(len(prototypes), np.intp)
         self.cluster_weights_: Array = np.zeros(len(prototypes))
-        vars(self).pop("labels_", None)
+        self.__dict__.pop("labels_", None)
 
-    def _record(self, found: Assignment, solver: str, n_iter: int) -> None:
+    def _record(self, prototypes: Array, found: Assignment, solver: str, n_iter: int) -> None:
+        self.prototypes_ = prototypes
         if found.labels is not None:
             self.labels_ = found.labels
         self.counts_ = self.counts_ + found.counts
