@@ -20,6 +20,7 @@ from fastlvq._classifiers.classifier import RuleClassifier
 from fastlvq._clustering.region_linking import RegionLinking
 from fastlvq._codebooks.competitive_learning import CompetitiveLearning
 from fastlvq._estimators.base import all_or_nothing, check_columns
+from fastlvq._estimators.labels import record_class_order
 from fastlvq._remote.answers import lazy_answers
 from fastlvq._remote.blocks import Blocks
 from fastlvq._remote.graphs import no_rows
@@ -80,6 +81,7 @@ def fit(estimator: _Estimator, X: Any, y: Any = None, *, sample_weight: Any = No
     if y is None:
         raise ValueError(f"{type(estimator).__name__} needs y.")
     check_columns(estimator, columns, reset=not estimator._resumes())
+    record_class_order(estimator, y)
     blocks = Blocks(X, y=y, sample_weight=sample_weight)
     source = RemoteSamples(blocks, estimator.class_weight, estimator.n_jobs)
     return estimator._fit_source(source, source.classes)

@@ -25,6 +25,7 @@ from fastlvq._estimators.labels import (
     read_classes,
     read_labels,
     read_sample_weight,
+    record_class_order,
     requested_counts,
     require_two_classes,
 )
@@ -56,6 +57,7 @@ class RuleClassifier(RuleParameters, NearestPrototypeMixin, LearnedMetricMixin, 
         """
         X = base.read_features(self, X, reset=not self._resumes())
         classes, codes = read_labels(self, y, len(X))
+        record_class_order(self, y)
         weights = read_sample_weight(sample_weight, len(X))
         return self._fit_source(self._samples(X, classes, codes, weights), classes)
 
@@ -86,6 +88,7 @@ class RuleClassifier(RuleParameters, NearestPrototypeMixin, LearnedMetricMixin, 
                 )
             require_two_classes(listed, len(X))
             self.classes_ = listed
+            record_class_order(self, y)
         for name, needs_all in (("class_weight", "balanced"), ("prototypes_per_class", "auto")):
             if isinstance(given := getattr(self, name), str) and given == needs_all:
                 raise ValueError(f"{name}={needs_all!r} needs all rows at once, so it needs fit.")

@@ -20,6 +20,7 @@ from fastlvq._estimators.labels import (
     imbalance,
     prototype_counts,
     read_labels,
+    record_class_order,
     require_two_classes,
     row_weights,
 )
@@ -122,6 +123,7 @@ class RelevanceRBF(BatchTrainedMixin, LabelClassifierMixin, LearnedMetricMixin, 
         ]
         X = base.read_features(self, X, reset=True)
         classes, codes = read_labels(self, y, len(X))
+        record_class_order(self, y)
         weights = row_weights(self.class_weight, sample_weight, classes, codes)
         class_rows = np.bincount(codes[weights > 0], minlength=len(classes))
         present = class_rows > 0

@@ -1,10 +1,12 @@
 """Labels, and what is given for each class or row: weights and numbers of prototypes."""
 
+import re
 import warnings
 from collections.abc import Mapping
 from numbers import Number
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
@@ -97,6 +99,36 @@ def encode_labels(labels: Array, classes: Array | None = None) -> tuple[Array, A
     for rows in pieces:
         codes[rows] = np.searchsorted(classes, labels[rows])
     return classes, codes
+
+
+def declared_order(y: Any) -> list[Any] | None:
+    """The levels of an ordered categorical column, from the lowest up."""
+    if getattr(getattr(y, "dtype", None), "ordered", False):
+        return y.dtype.categories.tolist()
+    if nw.dependencies.is_into_series(y):
+        column = nw.from_native(y, series_only=True)
+        if nw.is_ordered_categorical(column):
+            return column.cat.get_categories().to_list()
+    return None
+
+
+def record_class_order(estimator: Any, y: Any) -> None:
+    """``classes_`` is sorted, as scikit-learn requires, so pictures need the order kept apart."""
+    vars(estimator).pop("_class_order", None)
+    if (order := declared_order(y)) is not None:
+        estimator._class_order = order
+
+
+def class_order(classes: Array, declared: list[Any] | None) -> list[Any]:
+    """The classes as a person would list them: as declared, or else with "T2" before "T10"."""
+    rank = {label: number for number, label in enumerate(declared or ())}
+
+    def key(label: Any) -> tuple[int, list[Any]]:
+        parts = re.split(r"([0-9]+)", label) if isinstance(label, str) else []
+        natural = [int(part) if i % 2 else part for i, part in enumerate(parts)]
+        return rank.get(label, len(rank)), natural
+
+    return sorted(classes.tolist(), key=key)
 
 
 def warn_of_regression(n_classes: int, n_rows: int) -> None:

@@ -102,6 +102,9 @@ class State:
         classes = self.labels("classes_", "classes")
         ordered = len(classes) > 1 and (classes[:-1] < classes[1:]).all()
         self.require(ordered, "classes_ is not two or more labels in rising order")
+        if self.has("_class_order"):
+            order = self.get("_class_order", list, "a list")
+            self.require(all(np.isscalar(label) for label in order), "class_order is not labels")
         return classes
 
     def prototype_labels(self) -> None:
