@@ -1,11 +1,14 @@
 """Validate a model, read its relevances, explain its predictions, and let it abstain.
 
 Each function takes a bare estimator, or one at the end of a pipeline or inside a parameter search.
-Features are then those that the last step sees, under their names and in its units.
+Features are then those that the last step sees, under their names. An explanation gives their
+values in the user's units, where the steps' scaling can be undone.
 """
 
+from fastlvq._inspection.cases import Cases, Exemplars, exemplars
 from fastlvq._inspection.curves import Calibration, DecisionCurve, PrecisionRecall
-from fastlvq._inspection.explain import Explanation, explain
+from fastlvq._inspection.explain import explain, explain_rows
+from fastlvq._inspection.explanation import Explanation, Explanations
 from fastlvq._inspection.intervals import Interval
 from fastlvq._inspection.metrics import Comparison, Difference, Metrics
 from fastlvq._inspection.noise import AboveNoise
@@ -20,10 +23,13 @@ from fastlvq._inspection.study import study
 __all__ = [
     "AboveNoise",
     "Calibration",
+    "Cases",
     "Comparison",
     "DecisionCurve",
     "Difference",
+    "Exemplars",
     "Explanation",
+    "Explanations",
     "Interval",
     "LearningCurve",
     "Metrics",
@@ -34,7 +40,9 @@ __all__ = [
     "Relevances",
     "Roc",
     "Study",
+    "exemplars",
     "explain",
+    "explain_rows",
     "panel",
     "predict_or_reject",
     "rejection_curve",

@@ -1,59 +1,26 @@
-"""Why one row gets its class."""
+"""Why a row gets its class."""
 
-import dataclasses
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from fastlvq._checks import Array
-from fastlvq._classifiers.classifier import RuleClassifier
-from fastlvq._distances.base import Distance
-from fastlvq._inspection import text
-from fastlvq._inspection.unwrap import unwrap
-
-
-@dataclasses.dataclass(frozen=True, repr=False, eq=False)
-class Explanation:
-    """What :func:`explain` returns. Print it for a summary.
-
-    Attributes
-    ----------
-    label, rival_label
-        The predicted class, and the nearest other one.
-    prototype, rival : int
-        The positions of their nearest prototypes in ``prototypes_``.
-    distance, rival_distance : float
-    margin : float
-        ``(rival_distance - distance) / (rival_distance + distance)``, from 0 to 1.
-    feature_names : list of str
-    shares : array of shape (features,)
-        They sum to ``margin``. A positive one speaks for ``label``, a negative one for the rival.
-    """
-
-    label: Any
-    rival_label: Any
-    prototype: int
-    rival: int
-    distance: float
-    rival_distance: float
-    margin: float
-    feature_names: list[str]
-    shares: Array
-
-    def ranking(self) -> list[tuple[str, float]]:
-        """Names with their shares, from the largest in size down."""
-        order = np.argsort(-np.abs(self.shares), kind="stable")
-        return [(self.feature_names[j], float(self.shares[j])) for j in order]
-
-    def __repr__(self) -> str:
-        return (
-            f"{self.label} (prototype {self.prototype}) rather than {self.rival_label} (prototype "
-            f"{self.rival}), by a margin of {self.margin:.3f}\n"
-        ) + text.table((name, f"{share:+.3f}") for name, share in self.ranking()[:10])
+from fastlvq._checks import Array, check_count, check_memory
+from fastlvq._estimators.labels import class_order
+from fastlvq._inspection.cases import KnownRows
+from fastlvq._inspection.explanation import Explanation, Explanations
+from fastlvq._inspection.reading import Reading, pieces, prototype_classifier
 
 
-def explain(model: Any, x: Any) -> Explanation:
-    """The nearest prototype, its nearest rival, and each feature's share of the margin.
+def explain(
+    model: Any,
+    x: Any,
+    *,
+    cases: ArrayLike | None = None,
+    case_labels: ArrayLike | None = None,
+    n_cases: int = 3,
+) -> Explanation:
+    """One row's class and risk, its values beside two prototypes', and what each feature says.
 
     Under a quadratic distance, feature j has the part ``δ_j (Λ δ)_j`` of ``d``, for ``δ = x - w``.
     Under Kullback-Leibler it has its own term. Other distances are shared out in proportion to
@@ -61,8 +28,13 @@ def explain(model: Any, x: Any) -> Explanation:
 
     Parameters
     ----------
-    model : fitted LVQ, RSLVQ or member of the GLVQ family
+    model : fitted prototype classifier, or a pipeline or threshold wrapper around one
     x : one row, as a vector, a Series, or an array or table of one row
+    cases : array or table of shape (rows, features), optional
+        Real rows, such as the training rows, of which the nearest are named. A model keeps none.
+    case_labels : array of shape (rows,), optional
+        Their true classes.
+    n_cases : int, default=3
 
     Returns
     -------
@@ -71,47 +43,114 @@ def explain(model: Any, x: Any) -> Explanation:
     Examples
     --------
     >>> from fastlvq import GLVQ
-    >>> model = GLVQ().fit([[0, 5], [1, 5], [8, 5], [9, 5]], ["low", "low", "high", "high"])
-    >>> why = explain(model, [2, 5])
-    >>> why.label, why.ranking()[0][0], why.margin == float(why.shares.sum())
-    ('low', 'x0', True)
+    >>> X, y = [[0, 5], [1, 5], [8, 5], [9, 5]], ["low", "low", "high", "high"]
+    >>> why = explain(GLVQ().fit(X, y), [2, 5], cases=X, n_cases=2)
+    >>> why.label, why.ranking()[0][0], why.cases.rows.tolist()
+    ('low', 'x0', [1, 0])
     """
-    inner = unwrap(model)
-    model = inner.model
-    if not isinstance(model, RuleClassifier):
-        raise ValueError(
-            f"{type(model).__name__} does not classify by a nearest trained prototype."
-        )
-    if np.ndim(x) == 1:
-        x = x.to_frame().T.infer_objects() if hasattr(x, "iloc") else np.asarray(x)[None]
-    if len(row := inner.rows(x)) != 1:
-        raise ValueError(f"explain takes one row, but got {len(row)}.")
-    labels = model.prototype_labels_
-    distances = model._search().pairwise(row, n_jobs=1)[0].astype(np.float64)
-    nearest = int(distances.argmin())
-    if (labels == labels[nearest]).all():
-        raise ValueError("The model has prototypes of one class only, so there is no rival.")
-    rival = int(np.where(labels == labels[nearest], np.inf, distances).argmin())
-    parts = _parts(row[0], model.prototypes_, model.distance_._for_ranking(), distances)
-    shares = (parts[rival] - parts[nearest]) / (distances[rival] + distances[nearest] or 1)
-    label, rival_label = labels[[nearest, rival]].tolist()
-    return Explanation(
-        label,
-        rival_label,
-        nearest,
-        rival,
-        float(distances[nearest]),
-        float(distances[rival]),
-        float(shares.sum()),
-        inner.names,
-        shares,
+    if len(shape := x.shape if hasattr(x, "shape") else np.shape(x)) == 1:
+        x = _as_table(x)
+    elif shape[:1] != (1,):
+        got = shape[0] if shape else repr(x)
+        raise ValueError(f"explain takes one row, but got {got}. Use explain_rows for several.")
+    return explain_rows(model, x, cases=cases, case_labels=case_labels, n_cases=n_cases)[0]
+
+
+def explain_rows(
+    model: Any,
+    X: ArrayLike,
+    *,
+    cases: ArrayLike | None = None,
+    case_labels: ArrayLike | None = None,
+    n_cases: int = 3,
+) -> Explanations:
+    """What :func:`explain` says, for each of many rows.
+
+    Returns
+    -------
+    Explanations
+
+    Examples
+    --------
+    >>> from fastlvq import GLVQ
+    >>> X, y = [[0, 5], [1, 5], [8, 5], [9, 5]], ["low", "low", "high", "high"]
+    >>> found = explain_rows(GLVQ().fit(X, y), X)
+    >>> found.labels.tolist(), found.shares.shape, found[3].rival_label
+    (['low', 'low', 'high', 'high'], (4, 2), 'low')
+    """
+    inner = prototype_classifier(model)
+    if not hasattr(inner.model, "prototypes_"):
+        raise ValueError(f"{type(inner.model).__name__} has no features to explain a row by.")
+    check_count(n_cases, "n_cases")
+    if cases is None and case_labels is not None:
+        raise ValueError("case_labels needs cases, the rows that they belong to.")
+    reading = Reading(inner, X)
+    check_memory((3, *reading.rows.shape), np.float64, "A table of shares", "Explain fewer rows.")
+    pairs, distances = _nearest_two(reading)
+    shares = np.empty(reading.rows.shape)
+    for rows in pieces(*shares.shape):
+        own, rival = (_parts(reading, rows, pairs[rows, i], distances[rows, i]) for i in (0, 1))
+        total = distances[rows].sum(axis=1, keepdims=True)
+        shares[rows] = (rival - own) / np.where(total > 0, total, 1)
+    nearest = None
+    if cases is not None:
+        known = KnownRows(Reading(inner, cases, "cases"), case_labels, "case_labels")
+        nearest = known.nearest_to_rows(reading.rows, pairs[:, 0], n_cases)
+    return Explanations(
+        index=reading.index,
+        labels=reading.prototype_labels[pairs[:, 0]],
+        rival_labels=reading.prototype_labels[pairs[:, 1]],
+        prototypes=pairs[:, 0],
+        rivals=pairs[:, 1],
+        distances=distances[:, 0],
+        rival_distances=distances[:, 1],
+        margins=shares.sum(axis=1),
+        feature_names=inner.names,
+        shares=shares,
+        values=reading.cells(),
+        prototype_values=reading.prototype_cells(),
+        classes=inner.model.classes_,
+        probabilities=inner.model.predict_proba(reading.given),
+        cases=nearest,
+        _class_order=class_order(inner.model.classes_, vars(inner.model).get("_class_order")),
     )
 
 
-def _parts(x: Array, prototypes: Array, distance: Distance, distances: Array) -> Array:
-    """Each prototype's distance, shared out among the features."""
-    prototypes = prototypes.astype(np.float64)
-    rows = np.where(np.isnan(x), prototypes, x)
-    parts = distance._feature_terms(rows, prototypes)
-    parts[parts.sum(axis=1) == 0] = ~np.isnan(x)
+def _as_table(x: Any) -> Any:
+    if hasattr(x, "iloc"):
+        return x.to_frame().T.infer_objects()
+    row = np.asarray(x)
+    # NumPy would make text of the numbers too.
+    return (np.array(x, object) if row.dtype.kind == "U" else row)[None]
+
+
+def _nearest_two(reading: Reading) -> tuple[Array, Array]:
+    """The nearest prototypes of the predicted class and of the runner-up, and their distances."""
+    codes: Array = np.searchsorted(reading.model.classes_, reading.prototype_labels)
+    if len(present := np.unique(codes)) == 1:
+        raise ValueError("The model has prototypes of one class only, so there is no rival.")
+    costs = None if reading.inner.decider is None else reading.class_costs()[:, present]
+    pairs = np.empty((len(reading.rows), 2), np.intp)
+    distances = np.empty(pairs.shape)
+    for rows in pieces(len(pairs), len(codes)):
+        table = reading.measure(reading.rows[rows])
+        if costs is None:
+            first = table.argmin(axis=1)
+            second = np.where(codes == codes[first, None], np.inf, table).argmin(axis=1)
+        else:
+            ranked = present[costs[rows].argsort(axis=1, kind="stable")]
+            first, second = (
+                np.where(codes == ranked[:, [i]], table, np.inf).argmin(axis=1) for i in (0, 1)
+            )
+        pairs[rows] = np.column_stack([first, second])
+        distances[rows] = np.take_along_axis(table, pairs[rows], axis=1)
+    return pairs, distances
+
+
+def _parts(reading: Reading, rows: slice, prototypes: Array, distances: Array) -> Array:
+    """The distance from each row to its one prototype, shared out among the features."""
+    x, w = reading.rows[rows], reading.model.prototypes_[prototypes].astype(np.float64)
+    known = ~np.isnan(x)
+    parts = reading.distance._for_prototypes(prototypes)._feature_terms(np.where(known, x, w), w)
+    parts = np.where(parts.sum(axis=1, keepdims=True) == 0, known, parts)
     return parts * (distances / parts.sum(axis=1))[:, None]

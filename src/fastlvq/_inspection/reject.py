@@ -1,4 +1,4 @@
-"""Abstaining where a row lies near a border, or far from every prototype."""
+"""Abstaining where a row lies near a border, far from every prototype, or has too many gaps."""
 
 from typing import Any, NamedTuple
 
@@ -6,36 +6,56 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastlvq._checks import Array, check_choice, check_number
-from fastlvq._classifiers.prediction import NearestPrototypeMixin
 from fastlvq._classifiers.scores import margins
-from fastlvq._estimators.labels import read_labels
-from fastlvq._inspection.unwrap import unwrap
+from fastlvq._inspection.reading import Reading, prototype_classifier
+from fastlvq._inspection.tables import Table, Tabular
 
 
-class RejectionCurve(NamedTuple):
-    """Accuracy on the rows that are kept, as the share ``rejected`` rises from 0.
-
-    ``thresholds`` holds the ``min_margin`` or ``max_distance`` that gives each point.
-    """
-
+class _RejectionFields(NamedTuple):
     rejected: Array
     accuracy: Array
     thresholds: Array
 
 
+class RejectionCurve(Tabular, _RejectionFields):
+    """Accuracy on the rows that are kept, as the share ``rejected`` rises from 0.
+
+    ``thresholds`` holds the ``min_margin``, ``max_distance`` or ``min_evidence`` of each point.
+    """
+
+    __slots__ = ()
+
+    def _table(self) -> Table:
+        columns = dict(zip(("rejected", "accuracy", "threshold"), self, strict=True))
+        return Table("Accuracy on the rows that are kept", columns, n_keys=0)
+
+    def _summary(self) -> list[Table]:
+        return [self._table().thinned()]
+
+
 def predict_or_reject(
-    model: Any, X: ArrayLike, *, min_margin: float = 0.0, max_distance: float | None = None
+    model: Any,
+    X: ArrayLike,
+    *,
+    min_margin: float = 0.0,
+    max_distance: float | None = None,
+    min_evidence: float = 0.0,
 ) -> np.ma.MaskedArray:
     """The predictions, masked where the model abstains.
 
     Parameters
     ----------
-    model : fitted LVQ, RSLVQ, RelationalGLVQ or member of the GLVQ family
+    model : fitted prototype classifier, or a pipeline or threshold wrapper around one
     X : array of shape (rows, features)
     min_margin : float, default=0
-        Abstain where ``(d_rival - d) / (d_rival + d)``, which lies from 0 to 1, is smaller.
+        Abstain where ``(d_rival - d) / (d_rival + d)``, which lies from 0 to 1, is smaller. Under a
+        threshold wrapper, the margin is that between the expected costs of the two best decisions,
+        so it is 0 on the threshold.
     max_distance : float, optional
         Abstain where the nearest prototype is farther. :func:`rejection_curve` shows the scale.
+    min_evidence : float, default=0
+        Abstain where a row's known cells hold a smaller share of ``feature_importances_``. In a
+        model without importances, all features count alike. An imputed cell is not known.
 
     Returns
     -------
@@ -50,11 +70,16 @@ def predict_or_reject(
     ['low', None, None]
     """
     check_number(min_margin, "min_margin", high=1, closed=True)
+    check_number(min_evidence, "min_evidence", high=1, closed=True)
     if max_distance is not None:
         check_number(max_distance, "max_distance", closed=True)
-    labels, margin, distance = _judged(model, X)
-    too_far = max_distance is not None and distance > max_distance
-    return np.ma.MaskedArray(labels, (margin < min_margin) | too_far)
+    reading = Reading(prototype_classifier(model), X)
+    rejected = _margin(reading) < min_margin
+    if max_distance is not None:
+        rejected |= _distance(reading) > max_distance
+    if min_evidence:
+        rejected |= reading.evidence() < min_evidence
+    return np.ma.MaskedArray(model.predict(X), rejected)
 
 
 def rejection_curve(
@@ -67,8 +92,8 @@ def rejection_curve(
     model, X
         As for :func:`predict_or_reject`.
     y : array of shape (rows,)
-    by : {"margin", "distance"}, default="margin"
-        Whether the smallest margins go first, or the largest distances.
+    by : {"margin", "distance", "evidence"}, default="margin"
+        Whether the smallest margins go first, the largest distances, or the thinnest evidence.
 
     Returns
     -------
@@ -81,23 +106,24 @@ def rejection_curve(
     >>> rejection_curve(model, [[0], [4.4]], [0, 1]).accuracy
     array([0.5, 1. ])
     """
-    sign = 1 if check_choice(by, "by", ("margin", "distance")) == "margin" else -1
-    labels, margin, distance = _judged(model, X)
-    classes, codes = read_labels(model, y, len(labels))
-    levels, level = np.unique(margin if sign > 0 else -distance, return_inverse=True)
+    measure, sign = _MEASURES[check_choice(by, "by", _MEASURES)]
+    reading = Reading(prototype_classifier(model), X)
+    if y is None:
+        raise ValueError("rejection_curve needs y, the true classes.")
+    is_right = model.predict(X) == reading.checked_labels(y)
+    levels, level = np.unique(sign * measure(reading), return_inverse=True)
     kept = np.bincount(level)[::-1].cumsum()[::-1]
-    right = np.bincount(level, labels == classes[codes])[::-1].cumsum()[::-1]
-    return RejectionCurve(1 - kept / len(labels), right / kept, sign * levels)
+    right = np.bincount(level, is_right)[::-1].cumsum()[::-1]
+    return RejectionCurve(1 - kept / len(level), right / kept, sign * levels)
 
 
-def _judged(estimator: Any, X: ArrayLike) -> tuple[Array, Array, Array]:
-    """Each row's class, margin, and distance to its nearest prototype."""
-    inner = unwrap(estimator)
-    model: Any = inner.model
-    if not isinstance(model, NearestPrototypeMixin):
-        raise ValueError(
-            f"{type(model).__name__} does not classify by a nearest trained prototype."
-        )
-    given = inner.input(X)
-    distances = model._by_class(model._read_queries(given), lambda table: table, np.dtype(float))
-    return model.predict(given), margins(distances).max(axis=1), distances.min(axis=1)
+def _margin(reading: Reading) -> Array:
+    return margins(reading.class_costs()).max(axis=1)
+
+
+def _distance(reading: Reading) -> Array:
+    return reading.class_distances().min(axis=1)
+
+
+# With each measure, the sign that makes it rise with the trust in a prediction.
+_MEASURES = {"margin": (_margin, 1), "distance": (_distance, -1), "evidence": (Reading.evidence, 1)}

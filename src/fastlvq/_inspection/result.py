@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastlvq._checks import Array, check_choice, check_number
+from fastlvq._estimators.labels import class_order, declared_order
 from fastlvq._inspection import curves, noise, text
 from fastlvq._inspection.data import Data, Split
 from fastlvq._inspection.held_out import Answering, HeldOut
@@ -170,6 +171,10 @@ class Study(Tabular):
         data = Data(baseline, ours.data.X, ours.data.y, ours.data.groups)
         answers = on_each_split(Answering(data, ours.splits), ours.splits, n_jobs, verbose)
         return compare(ours, HeldOut(data, ours.splits, answers), level)
+
+    def _class_order(self) -> list[Any]:
+        """The classes in the order in which pictures list them."""
+        return class_order(self.classes, declared_order(self._data[1]))
 
     def ranking(self, *, by_group: bool = False) -> list[tuple[str, float, float]]:
         """Names with the mean and the standard deviation of their importance, from the top down.

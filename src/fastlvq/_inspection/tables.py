@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from fastlvq._inspection import text
 
-_SHOWN_ROWS = 30
+SHOWN_ROWS = 30
 
 
 class Table(NamedTuple):
@@ -30,7 +30,7 @@ class Table(NamedTuple):
         kept = sorted({round(i * (length - 1) / (n_rows - 1)) for i in range(n_rows)})
         return self._replace(columns={k: [v[i] for i in kept] for k, v in self.columns.items()})
 
-    def cells(self, most_rows: int | None = _SHOWN_ROWS) -> list[list[str]]:
+    def cells(self, most_rows: int | None = SHOWN_ROWS) -> list[list[str]]:
         """The headings and then the leading rows, as they are shown."""
         columns = [list(column) for column in self.columns.values()]
         rows = zip(*(column[:most_rows] for column in columns), strict=True)

@@ -44,7 +44,7 @@ def unwrap(estimator: Any, names: list[str] | None = None) -> Inner:
         if isinstance(model, FrozenEstimator):
             model = model.estimator
         elif isinstance(model, Pipeline):
-            steps += _active(model.steps[:-1])
+            steps += active(model.steps[:-1])
             model = model.steps[-1][1]
         elif isinstance(model, RFE):
             steps.append(model)
@@ -81,7 +81,7 @@ def names_after(steps: list[Any], names: list[str] | None) -> list[str] | None:
     for step in steps:
         names = _names_into(step, names) or None
         if isinstance(step, Pipeline):
-            names = names_after(_active(step.steps), names)
+            names = names_after(active(step.steps), names)
         elif not is_sampler(step):
             try:
                 names = list(step.get_feature_names_out(names))
@@ -103,7 +103,7 @@ def _names_by_part(transformer: ColumnTransformer, names: list[str]) -> list[str
     for part, step, columns in transformer.transformers_:
         place = transformer.output_indices_[part]
         if width := place.stop - place.start:
-            own = names_after(_active([(part, step)]), _selected(names, columns)) or []
+            own = names_after(active([(part, step)]), selected(names, columns)) or []
             own = own if len(own) == width else [f"x{j}" for j in range(width)]
             found += [(part, name) for name in own]
     plain = [name for _, name in found]
@@ -112,7 +112,7 @@ def _names_by_part(transformer: ColumnTransformer, names: list[str]) -> list[str
     return [f"{part}__{name}" for part, name in found]
 
 
-def _selected(names: list[str], columns: Any) -> list[str]:
+def selected(names: list[str], columns: Any) -> list[str]:
     """The names that a ColumnTransformer's positions, names, mask or slice stand for."""
     if isinstance(columns, slice):
         start, stop = columns.start, columns.stop
@@ -123,7 +123,7 @@ def _selected(names: list[str], columns: Any) -> list[str]:
     return list(map(str, keys if keys.dtype.kind == "U" else np.array(names)[keys]))
 
 
-def _active(named_steps: list[tuple[str, Any]]) -> list[Any]:
+def active(named_steps: list[tuple[str, Any]]) -> list[Any]:
     return [step for _, step in named_steps if step is not None and not isinstance(step, str)]
 
 
