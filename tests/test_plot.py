@@ -1,18 +1,22 @@
 """Every picture draws, fits its figure, and shows names as typed."""
 
 import itertools
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from scipy.spatial.distance import pdist
 from sklearn.datasets import make_blobs
-from subjects import X, each_subject, y
+from sklearn.model_selection import FixedThresholdClassifier
+from subjects import X, blobs, each_subject, y
 
 import fastlvq
-from fastlvq import GLVQ, GMLVQ, RegionLinking, inspection
+from fastlvq import GLVQ, GMLVQ, GRLVQ, LGMLVQ, RegionLinking, inspection
 
 pytest.importorskip("matplotlib").use("agg")
 pyplot = pytest.importorskip("matplotlib.pyplot")
@@ -88,6 +92,112 @@ def test_the_map_is_the_transform_with_each_axis_on_its_own_scale():
     expected = model.transform(X[y == 0])[:, :2] / np.sqrt(shares)
     assert_allclose(ax.collections[0].get_offsets().data, expected)
     assert f"{shares[0]:.1%}" in ax.get_xlabel() and f"{shares[1]:.1%}" in ax.get_ylabel()
+
+
+def share_in_another_region(ax, model, rows):
+    """Read off the picture: the rows, coloured by prediction, against the shading under them."""
+    image, wrong = ax.images[0], 0
+    left, right, bottom, top = image.get_extent()
+    for number in range(len(model.classes_)):
+        points = ax.collections[number].get_offsets().data
+        across, up = ((points - [left, bottom]) / [right - left, top - bottom] * 200).astype(int).T
+        wrong += np.count_nonzero(image.get_array()[up, across] != number)
+    return wrong / len(rows)
+
+
+@pytest.mark.parametrize("cls", [GLVQ, GRLVQ, GMLVQ])
+def test_the_map_of_up_to_three_prototypes_agrees_with_the_model(cls):
+    rows, labels = blobs((300, 40), spread=45)
+    rows = np.column_stack([rows, rows**2 / 100 + rows[:, ::-1]])
+    model = cls(class_weight="balanced").fit(rows, labels)
+    ax = plot.discriminative_map(model, rows)
+    assert share_in_another_region(ax, model, rows) < 0.03
+    assert "The regions" in ax.get_xlabel()
+
+
+@pytest.mark.parametrize("cls", [GMLVQ, LGMLVQ])
+def test_a_map_says_how_often_it_disagrees(cls):
+    rows, labels = make_blobs(600, 12, centers=8, cluster_std=5, random_state=0)
+    model = cls().fit(rows, labels)
+    ax = plot.discriminative_map(model, rows)
+    stated = float(re.search(r"disagree with the model on (.*?)%", ax.get_xlabel())[1]) / 100
+    assert stated > 0.05
+    assert stated == pytest.approx(share_in_another_region(ax, model, rows), abs=0.02)
+
+
+def test_the_regions_are_those_of_a_threshold_wrapper():
+    rows, labels = blobs((150, 150), spread=45)
+    model = FixedThresholdClassifier(GMLVQ(), threshold=0.15).fit(rows[:, :2], labels)
+    ax = plot.discriminative_map(model, rows[:, :2])
+    assert np.mean(model.predict(rows[:, :2]) != model.estimator_.predict(rows[:, :2])) > 0.1
+    assert share_in_another_region(ax, model, rows) < 0.02
+
+
+def test_many_classes_each_have_a_colour_of_their_own():
+    from matplotlib.colors import to_rgb
+
+    colours = np.array([to_rgb(plot._style.colour(number)) for number in range(100)])
+    assert pdist(colours[:26]).min() > 0.1
+    assert pdist(colours).min() > 0
+
+
+@pytest.mark.parametrize("n_features", [6, 60])
+def test_long_names_stay_distinct_and_every_bar_has_one(n_features):
+    table, labels = named_blobs(3, n_features)
+    around = "concentration in the serum of the analyte {} at the first visit to the hospital"
+    table.columns = [around.format(j) for j in range(n_features)]
+    model = GRLVQ().fit(table, [around.format(label) for label in labels])
+    bars, lines = plot.relevances(model, top=n_features), plot.prototypes(model)
+    why = plot.explanation(inspection.explain(model, table[:1]))
+    for texts, count in [
+        (bars.get_yticklabels(), n_features),
+        (lines.get_xticklabels(), min(n_features, 30)),
+        (lines.get_legend().get_texts(), 3),
+        (why.get_yticklabels(), min(n_features, 15)),
+    ]:
+        assert len({text.get_text() for text in texts}) == count
+    for ax in (bars, lines, why):
+        assert_tidy(ax.figure)
+
+
+def test_names_that_part_in_several_places_stay_distinct():
+    names = [f"{'a' * 30}{i}{'b' * 60}{j}{'c' * 30}" for i in "12" for j in "12"]
+    assert len(set(plot._style.distinct([*names, names[0], "short"]))) == 5
+
+
+@pytest.mark.parametrize("cls", [GLVQ, GRLVQ])
+def test_profiles_of_many_features_show_the_important_ones(cls):
+    rows = np.random.default_rng(0).normal(size=(len(y), 200))
+    rows[:, [77, 151]] += 3 * y[:, None]
+    model = cls().fit(rows, y)
+    ax = plot.prototypes(model)
+    assert {text.get_text() for text in ax.get_xticklabels()[:2]} == {"x77", "x151"}
+    assert "30 features of 200" in ax.get_xlabel()
+    assert len(plot.prototypes(model, top=None).lines[0].get_xdata()) == 200
+
+
+GRADES = ["low", "medium", "high"]
+ORDERED = {
+    "pandas": (GRADES, lambda labels: pd.Series(pd.Categorical(labels, GRADES, ordered=True))),
+    "polars": (GRADES, lambda labels: pl.Series(labels, dtype=pl.Enum(GRADES))),
+    "numbered": (["T2", "T9", "T10"], list),
+}
+
+
+@pytest.mark.parametrize("kind", ORDERED)
+def test_ordered_classes_keep_their_order(kind, tmp_path):
+    order, column = ORDERED[kind]
+    labels = column([order[code] for code in y])
+    fastlvq.save(GMLVQ().fit(X, labels), tmp_path / "model.lvq")
+    model = fastlvq.load(tmp_path / "model.lvq")
+    profiles = plot.prototypes(model)
+    result = inspection.study(GLVQ(), X, labels, cv=2)
+    others = plot.discriminative_map(model, X, labels), plot.prototypes(result), plot.roc(result)
+    for ax in (profiles, *others):
+        assert [text.get_text().split(":")[0] for text in ax.get_legend().get_texts()[:3]] == order
+    first = model.prototypes_[model.prototype_labels_ == order[0]][0]
+    assert_allclose(profiles.lines[0].get_ydata(), (first - model.mean_) / model.scale_)
+    assert list(inspection.explain(model, X[0]).probabilities) == order
 
 
 def test_a_matrix_of_rank_one_still_gives_two_axes():

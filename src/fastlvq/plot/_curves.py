@@ -27,7 +27,8 @@ def roc(
     if not named:
         raise ValueError("studies is empty.")
     classes = next(iter(named.values())).classes.tolist()
-    shown = [positive] if positive is not None else classes[1:] if len(classes) == 2 else classes
+    each = classes[1:] if len(classes) == 2 else next(iter(named.values()))._class_order()
+    shown = each if positive is None else [positive]
     if len(shown) > 1 and len(named) > 1:
         raise ValueError(f"To compare studies, name the positive class: one of {classes}.")
     if any(shown[0] not in result.roc for result in named.values()):

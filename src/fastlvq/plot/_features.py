@@ -8,19 +8,23 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from fastlvq._checks import Array, check_count
+from fastlvq._inspection.explanation import percent, shown_value
 from fastlvq._inspection.relevance import shared_omega
 from fastlvq._inspection.unwrap import Inner, unwrap
 from fastlvq.inspection import Explanation, Relevances, Study
 from fastlvq.plot import _style
 
+_MOST_NAMED_BARS = 200
+
 
 def relevances(
     source: Any, *, top: int = 20, by_group: bool = False, ax: Axes | None = None
 ) -> Axes:
-    """Bars for the ``top`` most relevant features, or with ``by_group``, correlated groups.
+    """Bars for the ``top`` most important features, or with ``by_group``, correlated groups.
 
     ``source`` is a fitted model, a :class:`Relevances`, or a :class:`Study`, whose bars also show
-    one standard deviation. Groups need one of the last two.
+    one standard deviation. Groups need one of the last two. A model and a study are ranked by
+    ``feature_importances_``, and a :class:`Relevances` by the diagonal of Λ.
     """
     ranking: Sequence[tuple]
     if isinstance(source, (Study, Relevances)):
@@ -35,28 +39,45 @@ def relevances(
         ranking = sorted(pairs, key=lambda pair: -pair[1])
     names, values, *spread = zip(*ranking[: check_count(top, "top")], strict=True)
     ax = _bars(ax, names, values, color=_style.colour(0), xerr=spread[0] if spread else None)
+    what = "relevance" if isinstance(source, Relevances) else "importance"
     some = f" (top {len(names)} of {len(ranking)})" if len(names) < len(ranking) else ""
-    ax.set(xlabel=f"relevance{some}", xlim=(0, None))
+    ax.set(xlabel=f"{what}{some}", xlim=(0, None))
     return ax
 
 
 def explanation(why: Explanation, *, top: int = 15, ax: Axes | None = None) -> Axes:
-    """Bars for the ``top`` largest shares of one prediction's margin."""
-    names, shares = zip(*why.ranking()[: check_count(top, "top")], strict=True)
-    ax = _bars(ax, names, shares, color=[_style.colour(int(share < 0)) for share in shares])
+    """Bars for the ``top`` largest shares of one prediction's margin, with the row's values."""
+    order = why._order()[: check_count(top, "top")]
+    shares = why.shares[order]
+    numbers = [list(why.probabilities).index(label) for label in (why.label, why.rival_label)]
+    colours = [_style.colour(numbers[int(share < 0)]) for share in shares]
+    ax = _bars(ax, [why.feature_names[j] for j in order], shares.tolist(), color=colours)
     ax.axvline(0, color="0.3", linewidth=0.8)
-    label, rival = _style.shortened(why.label), _style.shortened(why.rival_label)
+    beside = ax.secondary_yaxis("right")
+    places = ax.get_yticks().astype(int)
+    values = [_style.shortened(shown_value(why.values[j]), 20) for j in order[places]]
+    beside.set_ticks(places, values, fontsize="small", **_style.LITERAL)
+    beside.set_ylabel("this row's value")
+    beside.tick_params(length=0)
+    label, rival = (
+        f"{name} ({percent(why.probabilities[label])})"
+        for name, label in zip(
+            _style.distinct([why.label, why.rival_label], 20),
+            (why.label, why.rival_label),
+            strict=True,
+        )
+    )
     ax.set_xlabel(f"share of the margin {why.margin:.2f}\n← {rival} | {label} →", **_style.LITERAL)
     return ax
 
 
 def relevance_matrix(source: Any, *, top: int = 32, ax: Axes | None = None) -> Axes:
-    """Λ among the ``top`` most relevant features, of a model, a study's model, or Relevances.
+    """Λ among the ``top`` most important features, of a model, a study's model, or Relevances.
 
     Local matrices are averaged.
     """
-    names, values, omega = _metric(source)
-    chosen = np.sort(np.argsort(-values, kind="stable")[: check_count(top, "top")])
+    names, values, omega, importances = _metric(source)
+    chosen = np.sort(np.argsort(-importances, kind="stable")[: check_count(top, "top")])
     matrix = np.diag(values[chosen]) if omega is None else omega[:, chosen].T @ omega[:, chosen]
     ax = _style.axes(ax, (7.6, 6.2))
     image = ax.imshow(matrix, cmap="RdBu_r", vmin=-matrix.max(), vmax=matrix.max())
@@ -69,7 +90,7 @@ def relevance_matrix(source: Any, *, top: int = 32, ax: Axes | None = None) -> A
 
 def spectrum(source: Any, *, top: int = 30, ax: Axes | None = None) -> Axes:
     """The ``top`` largest eigenvalues of Λ, of a model, a study's model, or Relevances."""
-    _, values, omega = _metric(source)
+    _, values, omega, _ = _metric(source)
     eigenvalues = np.sort(values if omega is None else (omega**2).sum(axis=1))[::-1]
     shown = eigenvalues[: check_count(top, "top")]
     ax = _style.axes(ax)
@@ -86,16 +107,18 @@ def _with_metric(model: Any) -> Inner:
     return inner
 
 
-def _metric(source: Any) -> tuple[list[str], Array, Array | None]:
+def _metric(source: Any) -> tuple[list[str], Array, Array | None, Array]:
+    """The features' names, the diagonal of Λ, Ω if there is one, and what to rank features by."""
     if isinstance(source, Relevances):
-        return source.feature_names, source.values, source.omega
+        return source.feature_names, source.values, source.omega, source.values
     model, _, names, _ = _with_metric(source.model if isinstance(source, Study) else source)
     omega = shared_omega(model) if hasattr(model, "omega_") else None
-    return names, model.feature_importances_, omega
+    return names, model.relevances_, omega, model.feature_importances_
 
 
 def _bars(ax: Axes | None, names: Sequence[str], values: Sequence[float], **options: Any) -> Axes:
-    ax = _style.axes(ax, (6.4, 1.2 + 0.22 * min(len(names), 32)))
+    width = max(6.4, 5.6 + 0.08 * max(map(len, _style.distinct(names))))
+    ax = _style.axes(ax, (width, 1.4 + 0.22 * min(len(names), _MOST_NAMED_BARS)))
     ax.barh(range(len(names)), values, error_kw={"linewidth": 1}, **options)
     _style.name_ticks(ax.yaxis, names)
     ax.set_ylim(len(names) - 0.4, -0.6)

@@ -1,6 +1,7 @@
 """The discriminative map."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,30 +9,16 @@ from matplotlib.colors import ListedColormap
 from numpy.typing import ArrayLike
 
 from fastlvq._checks import Array
-from fastlvq._data.axes import principal_axes
-from fastlvq._estimators.labels import read_labels
-from fastlvq._inspection.relevance import shared_omega
+from fastlvq._estimators.labels import as_labels, class_order, declared_order, encode_labels
+from fastlvq._inspection.reading import Reading, pieces
+from fastlvq._inspection.thresholds import expected_costs
 from fastlvq._inspection.unwrap import Inner, unwrap, without_names
 from fastlvq.plot import _style
+from fastlvq.plot._planes import Plane, planes
 
-_PIXELS, _MOST_POINTS = 200, 5000
-# An axis with less of Λ than this is rounding, and shows the data's own spread instead.
-_NO_SHARE = 1e-9
-
-
-class _Plane(NamedTuple):
-    """Two orthonormal axes through the data's centre, among the standardised features."""
-
-    centre: Array
-    scale: Array
-    axes: Array
-    labels: list[str]
-
-    def project(self, rows: Array) -> Array:
-        return np.nan_to_num((rows - self.centre) / self.scale) @ self.axes.T
-
-    def lift(self, points: Array) -> Array:
-        return points @ self.axes * self.scale + self.centre
+_PIXELS, _MOST_POINTS, _MOST_RINGS = 200, 5000, 100
+# A plane that misplaces no more than this share of any class's rows is good enough.
+_TOLERATED = 0.03
 
 
 def discriminative_map(
@@ -43,23 +30,25 @@ def discriminative_map(
     regions: bool = True,
     ax: Axes | None = None,
 ) -> Axes:
-    """Rows and prototypes on the two leading eigenvectors of Λ, whose shares the axes state.
+    """Rows, prototypes and the classes' regions on a plane, with how well it agrees with the model.
 
-    Each axis has its own scale, so a Λ of nearly rank one still gives a readable map. A model
-    without a learned metric is shown on the principal axes of its prototypes.
+    The plane is that of Λ's two leading eigenvectors, or of the two most important features. If
+    that puts rows in the wrong region, or the model learns no metric, it is the plane through the
+    prototypes. Each axis has its own scale. Rows that the model predicts otherwise than their
+    region shows are counted under the map, and ringed if there are at most 100.
 
     Parameters
     ----------
     model : fitted estimator or pipeline, with a learned metric or prototypes
     X : array of shape (rows, features)
-        At most 5,000 evenly spaced rows are drawn.
+        At most 5,000 evenly spaced rows are drawn. A missing cell takes the value of the row's
+        nearest prototype, as it does in the distance.
     y : array of shape (rows,), optional
         By default the rows are coloured by their predictions.
     new : array of shape (rows, features), optional
         Unlabelled rows, drawn as crosses.
     regions : bool, default=True
         Whether to shade the classes' regions, as the prototypes' projections divide the plane.
-        They are exact at rank two; otherwise the hidden axes have a say too.
     ax : Axes, optional
     """
     inner = unwrap(model)
@@ -67,101 +56,139 @@ def discriminative_map(
         raise ValueError(
             f"{type(inner.model).__name__} has neither a metric nor prototypes to map."
         )
-    rows = _checked_rows(inner, X)
+    rows, filled = _rows(inner, X)
     if y is None:
         y = model.predict(X) if hasattr(model, "predict") else np.zeros(len(rows), int)
-    found, codes = read_labels(model, y, len(rows))
-    classes = np.union1d(getattr(inner.model, "classes_", found), found)
+    if len(labels := as_labels(y)) != len(rows):
+        raise ValueError(f"X has {len(rows)} rows, but y has {len(labels)}.")
+    found = encode_labels(labels)[0]
+    found = np.union1d(getattr(inner.model, "classes_", found), found)
+    classes = class_order(found, declared_order(y) or getattr(inner.model, "_class_order", None))
     step = 1 + (len(rows) - 1) // _MOST_POINTS
-    rows, codes = rows[::step], np.searchsorted(classes, found)[codes[::step]]
-    plane = _plane(inner, rows)
-    points, ax = plane.project(rows), _style.axes(ax)
+    rows, filled, labels = rows[::step], filled[::step], labels[::step]
+    # Those of KNN are the rows themselves.
+    has_regions = hasattr(inner.model, "prototype_labels_") and not hasattr(
+        inner.model, "n_neighbors"
+    )
+    candidates = planes(inner.model, inner.names, filled)
+    if has_regions:
+        predicted = _predict(inner, without_names(inner.model), rows)
+        plane, astray = _truest(candidates, inner, filled, predicted)
+    else:
+        plane = next(candidates)
+    points, ax = plane.project(filled), _style.axes(ax)
     size = float(np.clip(6000 / len(points), 4, 18))
     handles = [
-        _scatter(ax, points[codes == code], code, s=size, alpha=0.6, linewidths=0)
-        for code in range(len(classes))
+        _scatter(ax, points[labels == label], number, s=size, alpha=0.6, linewidths=0)
+        for number, label in enumerate(classes)
     ]
-    names = list(classes)
+    names, x_label = list(classes), plane.labels[0]
     if new is not None:
-        across, up = plane.project(_checked_rows(inner, new)).T
+        across, up = plane.project(_rows(inner, new)[1]).T
         handles.append(
             ax.scatter(across, up, marker="x", color="black", s=22, linewidths=1, zorder=2)
         )
         names.append("new")
-    # Those of KNN are the rows themselves.
-    if hasattr(inner.model, "prototype_labels_") and not hasattr(inner.model, "n_neighbors"):
-        centres = plane.project(inner.model.prototypes_)
-        owners = np.searchsorted(classes, inner.model.prototype_labels_)
-        for code in np.unique(owners):
-            size = 130 if len(centres) <= 12 else 60
-            _scatter(ax, centres[owners == code], code, s=size, edgecolors="black", zorder=3)
-        handles.append(ax.scatter([], [], s=60, color="white", edgecolors="black"))
+    if has_regions:
+        handles.append(_draw_prototypes(ax, inner.model, plane, classes))
         names.append("prototype")
-        if regions:
-            _shade(ax, inner.model, plane, centres, classes)
-    for axis, label in zip((ax.xaxis, ax.yaxis), plane.labels, strict=True):
-        axis.set_label_text(label, **_style.LITERAL)
+    if has_regions and regions:
+        if 0 < astray.sum() <= _MOST_RINGS:
+            ring: dict[str, Any] = {"facecolors": "none", "edgecolors": "0.25", "linewidths": 0.5}
+            handles.append(ax.scatter(points[astray, 0], points[astray, 1], s=2.5 * size, **ring))
+            names.append("misplaced")
+        _shade(ax, inner, plane, classes)
+        x_label += f"\n{_agreement(astray, predicted)}"
+    ax.set_xlabel(x_label, **_style.LITERAL)
+    ax.set_ylabel(plane.labels[1], **_style.LITERAL)
     for handle in _style.legend(ax, handles, names).legend_handles:
         handle.set(sizes=[35], alpha=1)  # type: ignore[union-attr]
     return ax
 
 
-def _checked_rows(inner: Inner, X: ArrayLike) -> Array:
+def _rows(inner: Inner, X: ArrayLike) -> tuple[Array, Array]:
+    """The rows as the model gets them, and as they are drawn."""
     rows, model = inner.rows(X), inner.model
-    model.distance_._check_rows(rows, "X", missing=getattr(model, "missing", None))
-    return rows
+    has_gaps = model.distance_._check_rows(rows, "X", missing=getattr(model, "missing", None))
+    if not has_gaps or not hasattr(model, "prototypes_"):
+        return rows, rows
+    return rows, np.where(np.isnan(rows), model.prototypes_[Reading(inner, X).winners()], rows)
 
 
-def _scatter(ax: Axes, points: Array, code: int, **options: Any) -> Any:
-    return ax.scatter(*points.T, color=_style.colour(code), marker=_style.marker(code), **options)
+def _predict(inner: Inner, model: Any, rows: Array) -> Array:
+    """What ``model`` says of these rows, in the place of the one inside any threshold wrapper."""
+    if inner.decider is None:
+        return model.predict(rows)
+    costs = expected_costs(inner._replace(model=model, steps=[]), rows)
+    return model.classes_[costs.argmin(axis=1)]
 
 
-def _plane(inner: Inner, rows: Array) -> _Plane:
-    model, n_features = inner.model, rows.shape[1]
-    if hasattr(model, "relevances_"):
-        centre, scale = model.mean_.astype(np.float64), model.scale_
-    else:
-        centre, scale = model.prototypes_.mean(axis=0, dtype=np.float64), np.ones(n_features)
-    if hasattr(model, "omega_"):
-        omega = shared_omega(model)
-        shares = (omega**2).sum(axis=1) / (omega**2).sum()
-        axes = omega[:2] / np.maximum(np.linalg.norm(omega[:2], axis=1, keepdims=True), 1e-300)
-        labels = [f"eigenvector {i + 1} ({s:.1%} of Λ)" for i, s in enumerate(shares[:2])]
-    elif hasattr(model, "relevances_"):
-        best = np.argsort(-model.relevances_, kind="stable")[:2]
-        shares, axes = model.relevances_[best], (best[:, None] == np.arange(n_features)) * 1.0
-        labels = [
-            f"{_style.shortened(inner.names[j])} ({model.relevances_[j]:.1%} of Λ)" for j in best
-        ]
-    else:
-        centred = model.prototypes_ - centre
-        axes = principal_axes(centred)[:2]
-        shares = np.square(centred @ axes.T).sum(axis=0) / (np.square(centred).sum() or 1)
-        labels = [f"axis {i + 1} ({s:.1%} of the prototypes' spread)" for i, s in enumerate(shares)]
-    n_real = int((shares[:2] > _NO_SHARE).sum())
-    rest = np.nan_to_num((rows - centre) / scale)
-    rest -= rest @ axes[:n_real].T @ axes[:n_real]
-    spare = principal_axes(rest - rest.mean(axis=0)) if n_real < min(2, n_features) else axes[:0]
-    axes = np.vstack([axes[:n_real], spare, np.zeros((2, n_features))])[:2]
-    labels = [*labels[:n_real], *["the data's largest other spread (0%)"] * 2][:2]
-    return _Plane(centre, scale, axes, labels)
+def _regions(inner: Inner, plane: Plane, points: Array) -> Array:
+    """The class at each point, if the prototypes lay on the plane."""
+    flat = without_names(inner.model)
+    floor = 1e-6 * np.abs(plane.centre).mean() if flat.distance_._non_negative else -np.inf
+    flat.prototypes_ = plane.lift(plane.project(flat.prototypes_)).clip(min=floor)
+    lifted = (
+        plane.lift(points[some]).clip(min=floor) for some in pieces(len(points), len(plane.centre))
+    )
+    return np.concatenate([_predict(inner, flat, rows) for rows in lifted])
 
 
-def _shade(ax: Axes, model: Any, plane: _Plane, centres: Array, classes: Array) -> None:
-    def inside(rows: Array) -> Array:
-        floor = 1e-6 * np.abs(plane.centre).mean() if model.distance_._non_negative else -np.inf
-        return rows.clip(min=floor)
+def _truest(
+    candidates: Iterable[Plane], inner: Inner, rows: Array, predicted: Array
+) -> tuple[Plane, Array]:
+    """The first plane that is good enough, or else the best, and the rows that it misplaces."""
+    tried = []
+    for plane in candidates:
+        astray = _regions(inner, plane, plane.project(rows)) != predicted
+        shares = _shares_by_class(astray, predicted)[1]
+        if shares.max() <= _TOLERATED:
+            return plane, astray
+        tried.append((shares.mean(), plane, astray))
+    return min(tried, key=lambda trial: trial[0])[1:]
 
-    flat = without_names(model)
-    flat.prototypes_ = inside(plane.lift(centres))
+
+def _shares_by_class(astray: Array, predicted: Array) -> tuple[Array, Array]:
+    classes, codes = np.unique(predicted, return_inverse=True)
+    return classes, np.bincount(codes, astray) / np.bincount(codes)
+
+
+def _agreement(astray: Array, predicted: Array) -> str:
+    if not astray.any():
+        return "The regions agree with the model on every row."
+    classes, shares = _shares_by_class(astray, predicted)
+    worst = _style.shortened(classes[shares.argmax()], 20)
+    return (
+        f"The regions disagree with the model on {astray.mean():.1%} of the rows,\n"
+        f"and on {shares.max():.1%} of those predicted {worst}."
+    )
+
+
+def _scatter(ax: Axes, points: Array, number: int, **options: Any) -> Any:
+    colour, marker = _style.colour(number), _style.marker(number)
+    return ax.scatter(points[:, 0], points[:, 1], color=colour, marker=marker, **options)
+
+
+def _draw_prototypes(ax: Axes, model: Any, plane: Plane, classes: list[Any]) -> Any:
+    """Returns a handle for the legend."""
+    centres = plane.project(model.prototypes_)
+    size = 130 if len(centres) <= 12 else 60
+    for number, label in enumerate(classes):
+        own = centres[model.prototype_labels_ == label]
+        _scatter(ax, own, number, s=size, edgecolors="black", zorder=3)
+    return ax.scatter([], [], s=60, color="white", edgecolors="black")
+
+
+def _shade(ax: Axes, inner: Inner, plane: Plane, classes: list[Any]) -> None:
     x_limits, y_limits = ax.get_xlim(), ax.get_ylim()
-    xs, ys = np.linspace(*x_limits, _PIXELS), np.linspace(*y_limits, _PIXELS)
-    lines = (inside(plane.lift(np.column_stack([xs, np.full(_PIXELS, y)]))) for y in ys)
-    codes = np.searchsorted(classes, [flat.predict(line) for line in lines])
-    colours = ListedColormap([_style.colour(code) for code in range(len(classes))])
+    centres = (np.arange(_PIXELS) + 0.5) / _PIXELS
+    xs, ys = (low + (high - low) * centres for low, high in (x_limits, y_limits))
+    labels = _regions(inner, plane, np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2))
+    found, codes = np.unique(labels, return_inverse=True)
+    numbers = np.array([classes.index(label) for label in found.tolist()])[codes]
     ax.imshow(
-        codes,
-        cmap=colours,
+        numbers.reshape(_PIXELS, _PIXELS),
+        cmap=ListedColormap([_style.colour(number) for number in range(len(classes))]),
         vmin=-0.5,
         vmax=len(classes) - 0.5,
         extent=(*x_limits, *y_limits),

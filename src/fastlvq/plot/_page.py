@@ -40,7 +40,7 @@ def study(
         ),
         ("Learning curve", result.learning_curve, draw(_curves.learning_curve, result)),
         ("Marker panels", panel, draw(_curves.panel_curve, panel)),  # type: ignore[arg-type]
-        ("Relevances", has_metric, draw(_features.relevances, result, top=15)),
+        ("Importances", has_metric, draw(_features.relevances, result, top=15)),
         ("Spectrum", has_matrix and not panel, draw(_features.spectrum, result)),
         ("Relevance matrix", has_matrix, draw(_features.relevance_matrix, result, top=12)),
         (
