@@ -240,6 +240,7 @@ class RuleClassifier(RuleParameters, NearestPrototypeMixin, LearnedMetricMixin, 
         state.learned_distance("prototypes")
         state.number("temperature_", positive=True)
         state.floats("_anchors", "prototypes", "features")
+        state.floats("_given_parameters", "given")
         if state.has("_rates"):
             state.floats("_rates", "prototypes", least=0)
         if state.has("solver_"):  # A callback sees the model before it has these.

@@ -8,13 +8,14 @@ from numpy.typing import ArrayLike
 
 from fastlvq._checks import Array, check_memory
 from fastlvq._classifiers import scores
-from fastlvq._estimators.base import prepared_search, read_features
+from fastlvq._estimators.base import read_features
+from fastlvq._estimators.edits import LockedMixin, prepared_search
 from fastlvq._estimators.labels import LabelClassifierMixin
 from fastlvq._search.index import Search
 from fastlvq._search.winners import scan_class_distances
 
 
-class NearestPrototypeMixin(LabelClassifierMixin):
+class NearestPrototypeMixin(LockedMixin, LabelClassifierMixin):
     classes_: Array
     prototypes_: Array
     prototype_labels_: Array

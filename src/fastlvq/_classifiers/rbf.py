@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from fastlvq._checks import Array, check_memory, check_number, check_switch, float_type
 from fastlvq._classifiers import scores
@@ -15,6 +16,7 @@ from fastlvq._distances.kernels import Projector
 from fastlvq._distances.matrices import Matrix
 from fastlvq._estimators import base
 from fastlvq._estimators.batch import BatchTrainedMixin
+from fastlvq._estimators.edits import prepared_search
 from fastlvq._estimators.labels import (
     LabelClassifierMixin,
     imbalance,
@@ -25,6 +27,7 @@ from fastlvq._estimators.labels import (
     row_weights,
 )
 from fastlvq._estimators.metric import LearnedMetricMixin
+from fastlvq._estimators.selectors import is_selecting
 from fastlvq._estimators.state import State
 from fastlvq._rules.radial import RadialBasis
 from fastlvq._solvers.penalty import Strengths
@@ -42,7 +45,7 @@ class RelevanceRBF(BatchTrainedMixin, LabelClassifierMixin, LearnedMetricMixin, 
     """A radial-basis-function network whose centres, metric and outputs are learned together.
 
     A centre w responds with ``φ = exp(-‖Ω (x - w)‖² / 2σ²)``, and the classes have the
-    probabilities ``softmax(coef_ φ + intercept_)``. L-BFGS minimises their log-loss.
+    probabilities ``softmax(output_weights_ φ + intercept_)``. L-BFGS minimises their log-loss.
 
     Parameters
     ----------
@@ -56,8 +59,9 @@ class RelevanceRBF(BatchTrainedMixin, LabelClassifierMixin, LearnedMetricMixin, 
     missing : {"error", "ignore"}, default="error"
         With "ignore", it trains and predicts on the cells that are not NaN.
     prototype_penalty, metric_penalty, output_penalty : float
-        The weights of ``‖W - W₀‖²``, ``‖Ω - I‖²`` and ``‖coef_‖²`` against the log-loss summed over
-        the rows. 0 turns one off. They grow where ``class_weight="balanced"`` leans on a few rows.
+        The weights of ``‖W - W₀‖²``, ``‖Ω - I‖²`` and ``‖output_weights_‖²`` against the log-loss
+        summed over the rows. 0 turns one off. They grow where ``class_weight="balanced"`` leans
+        on a few rows.
     max_iter : int, optional
         The limit on iterations of L-BFGS. By default it follows the number of rows.
     tol : float, default=1e-6
@@ -76,7 +80,8 @@ class RelevanceRBF(BatchTrainedMixin, LabelClassifierMixin, LearnedMetricMixin, 
         The centres, in the data's own units.
     prototype_labels_ : array of shape (centres,)
         The class that each centre started in.
-    coef_ : array of shape (classes, centres)
+    output_weights_ : array of shape (classes, centres)
+        Also ``coef_``, except to scikit-learn's selectors, which would take it for the features'.
     intercept_ : array of shape (classes,)
     sigma_ : float
         The width, for ``distance_``.
@@ -154,8 +159,9 @@ class RelevanceRBF(BatchTrainedMixin, LabelClassifierMixin, LearnedMetricMixin, 
                 lambda _, losses, limit: bool(show(len(losses), limit, loss=losses[-1])),
             )
         labels, attributes = outcome.fitted
-        self.__dict__.update(attributes, prototype_labels_=self.classes_[labels])
-        del self.__dict__["_anchors"]
+        # The private ones serve warm starts, which it does not have.
+        self.__dict__.update({name: attributes[name] for name in attributes if name[0] != "_"})
+        self.prototype_labels_ = self.classes_[labels]
         self._record(outcome.losses, outcome.warning, stacklevel=4)
         return self
 
@@ -177,6 +183,17 @@ class RelevanceRBF(BatchTrainedMixin, LabelClassifierMixin, LearnedMetricMixin, 
             X, lambda logits: scores.probabilities(logits - logits.max(axis=1, keepdims=True), 1)
         )
 
+    @property
+    def coef_(self) -> Array:
+        if is_selecting():
+            raise AttributeError("coef_ weighs centres, not features: use feature_importances_.")
+        check_is_fitted(self)
+        return self.output_weights_
+
+    @coef_.setter
+    def coef_(self, weights: Array) -> None:
+        self.output_weights_ = weights
+
     def _counts(self, class_rows: Array) -> Array:
         if self.prototypes_per_class is None:
             return np.clip(class_rows // _ROWS_PER_CENTRE, 1, _MOST_CENTRES)
@@ -193,13 +210,13 @@ class RelevanceRBF(BatchTrainedMixin, LabelClassifierMixin, LearnedMetricMixin, 
     def _fill(self, out: Array, X: Array, convert: Callable[[Array], Array]) -> None:
         """Write ``convert`` of the logits, chunk by chunk."""
         # Unlike BLAS, it gives a row the same bits in any batch.
-        weigh = Projector(self.coef_, np.zeros(self.coef_.shape[1]))
+        weigh = Projector(self.output_weights_, np.zeros(len(self.prototypes_)))
 
         def visit(rows: slice, distances: Array) -> None:
             basis = np.multiply(distances, -0.5 / self.sigma_**2, dtype=np.float64)
             out[rows] = convert(weigh(np.exp(basis, out=basis)) + self.intercept_)
 
-        search = base.prepared_search(self, self.prototypes_, self.distance_, self.missing)
+        search = prepared_search(self, self.prototypes_, self.distance_, self.missing)
         search._scan(X, visit, self.n_jobs)
 
     def _declare_state(self, state: State) -> None:
@@ -207,7 +224,7 @@ class RelevanceRBF(BatchTrainedMixin, LabelClassifierMixin, LearnedMetricMixin, 
         state.prototype_labels()
         state.history()
         state.learned_distance("prototypes")
-        state.floats("coef_", "classes", "prototypes")
+        state.floats("output_weights_", "classes", "prototypes")
         state.floats("intercept_", "classes")
         state.number("sigma_", positive=True)
 

@@ -33,6 +33,7 @@ from fastlvq._distances.comparison import is_bound_from
 from fastlvq._distances.fixed import as_distance
 from fastlvq._estimators import base
 from fastlvq._estimators.labels import read_sample_weight
+from fastlvq._estimators.edits import prepared_search
 from fastlvq._estimators.state import State
 from fastlvq._search.index import Search
 from fastlvq._solvers.sgd import SCHEDULES
@@ -165,7 +166,7 @@ class CompetitiveLearning(
     def predict(self, X: ArrayLike) -> Array:
         """The index of each row's nearest prototype. An exact tie goes to the first."""
         X = base.read_features(self, X, reset=False)
-        search = base.prepared_search(self, self.prototypes_, self.distance_)
+        search = prepared_search(self, self.prototypes_, self.distance_)
         return search.nearest(X, n_jobs=self.n_jobs)[0]
 
     def transform(self, X: ArrayLike) -> Array:

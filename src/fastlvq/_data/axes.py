@@ -45,11 +45,15 @@ def canonical_omega(omega: Array) -> Array:
 
 
 def leading_directions(rows: Array, weights: Array, prototypes: Array, rank: int) -> Array:
-    """``rank`` orthonormal rows for a matrix of limited rank to start from.
+    """``rank`` rows of unit length, for a matrix of limited rank to start from.
 
     They are the principal axes of the data and the prototypes together, weighted alike, so that
     both the spread of the data and what separates the classes are in view.
     """
     parts = rows * np.sqrt(weights)[:, None], prototypes - prototypes.mean(axis=0)
     axes = principal_axes(np.vstack([part / (np.linalg.norm(part) or 1) for part in parts]))[:rank]
-    return np.vstack([axes, np.eye(rank - len(axes), rows.shape[1])])
+    if (n_spare := rank - len(axes)) == 0:
+        return axes
+    # The rows that the data cannot fill share out the features, so that each is in view.
+    spare = np.arange(rows.shape[1]) % n_spare == np.arange(n_spare)[:, None]
+    return np.vstack([axes, spare / np.sqrt(spare.sum(axis=1, keepdims=True))])

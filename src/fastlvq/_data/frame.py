@@ -73,8 +73,9 @@ class WorkingRows:
     weights: Array
     # Of all rows, and in a stream of all batches so far.
     summary: Summary
-    # Whether there are more features than rows, and no more rows will come.
+    # Whether there are more features than rows, and whether more rows may come.
     is_wide: bool = False
+    streaming: bool = False
 
     @functools.cached_property
     def kernel_rows(self) -> Array:

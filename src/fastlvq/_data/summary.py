@@ -7,6 +7,9 @@ import numpy as np
 
 from fastlvq._checks import Array
 
+# A long sum or a difference can be off by so many units in the last place.
+_ROUNDING_STEPS = 1024
+
 
 @dataclasses.dataclass
 class Summary:
@@ -92,7 +95,7 @@ class Summary:
     @property
     def variance(self) -> Array:
         """Exactly zero for a column that is constant up to rounding."""
-        varies = self.highest - self.lowest > 4 * np.finfo(np.float64).eps * np.abs(self.mean)
+        varies = ~_is_rounding(self.lowest, self.highest)
         return np.where(varies, _ratio(self.squares, self.present.sum(axis=0)), 0)
 
     @property
@@ -104,6 +107,19 @@ class Summary:
     def centroids(self) -> Array:
         """The class means, and the overall mean where a class has no value."""
         return np.where(self.present > 0, self.class_means, self.mean)
+
+
+def _is_rounding(lowest: Array, highest: Array) -> Array:
+    """Which columns with these bounds differ by no more than arithmetic makes a constant differ."""
+    lowest, highest = np.where(lowest <= highest, [lowest, highest], 0)
+    reach, size = highest - lowest, np.maximum(highest, -lowest)
+    with np.errstate(over="ignore"):
+        # Whole numbers are exact in single precision too, so they show no rounding.
+        single = (np.float32([lowest, highest]) == [lowest, highest]).all(axis=0) & (reach < 1)
+    relative = np.where(single, 4 * np.finfo(np.float32).eps, _ROUNDING_STEPS * 2.0**-52)
+    # Once centred, such a column has lost its size. What is left is a few tiny, whole steps.
+    centred = (np.frexp(reach)[0] * _ROUNDING_STEPS % 1 == 0) & (reach < 1e-9 * min(reach.max(), 1))
+    return (reach <= relative * size) | centred
 
 
 def _ratio(numerator: Array, denominator: Array) -> Array:

@@ -163,6 +163,9 @@ class Distance:
     def _check_differentiable(self) -> None:
         """Refuse to train prototypes without a gradient."""
 
+    def _check_complete(self, n_features: int) -> None:
+        """Refuse to serve a model that will not train it, if it means nothing untrained."""
+
     def _check_trainable(self, prototypes: Array) -> None:
         """Refuse prototypes from which no step can be taken."""
 
@@ -246,6 +249,10 @@ class Distance:
     def _parameters(self) -> Array:
         """The numbers that the kernel can learn, as one matrix."""
         return NO_PARAMETERS
+
+    def _given_parameters(self) -> Array:
+        """Those that the user has given it to start from, if any, in a vector."""
+        return np.empty(0)
 
     def _with_parameters(self, parameters: Array) -> Self:
         return self

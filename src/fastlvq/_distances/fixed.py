@@ -139,6 +139,9 @@ class GaussianKernel(Distance):
     def _parameters(self) -> Array:
         return np.array([[self._width]])
 
+    def _given_parameters(self) -> Array:
+        return np.array([] if self.sigma is None else [self._width])
+
     def _with_parameters(self, parameters: Array) -> Self:
         return self._replace(sigma=parameters.item())
 

@@ -32,6 +32,9 @@ class Learned(Distance):
     def _parameters(self) -> Array:
         return self._values.reshape(-1, self._values.shape[-1])
 
+    def _given_parameters(self) -> Array:
+        return np.array([] if self._values is None else self._values, np.float64).ravel()
+
     def _with_parameters(self, parameters: Array) -> Self:
         return self._replace(**{self._learned_argument: self._shape_like_argument(parameters)})
 
@@ -72,7 +75,7 @@ class Learned(Distance):
         self, initial: Any, data: WorkingRows, labels: Array, earlier: Earlier
     ) -> Distance:
         frame = data.frame
-        if earlier.attributes:
+        if "distance_" in earlier.attributes:
             if type(fitted := earlier.attributes["distance_"]) is not type(self):
                 raise ValueError(
                     f"A model that was fitted under {fitted!r} cannot go on under a "

@@ -43,6 +43,17 @@ class Projecting(Learned):
             raise ValueError("omega must be finite, and not all zero.")
         return omega
 
+    def _check_complete(self, n_features: int) -> None:
+        if (
+            self.omega is None
+            and self.rank is not None
+            and check_count(self.rank, "rank") < n_features
+        ):
+            raise ValueError(
+                f"{self!r} has no omega, and this model does not learn one, so it would see only "
+                f"the first {self.rank} column(s). Pass the distance_ of a fitted GMLVQ or LMNN."
+            )
+
     def _groups(self, n_prototypes: int) -> Array:
         return np.zeros(n_prototypes, np.intp)
 
@@ -70,12 +81,17 @@ class Projecting(Learned):
         d = len(data.frame.units)
         if self.omega is not None or self.rank is not None:
             return self._bind(len(labels), d, labels)._stack.shape[1]
+        if data.streaming:  # Later rows may leave the span of these.
+            return min(d, _ALWAYS_SQUARE)
         return min(data.rows.shape) if data.is_wide and d > _ALWAYS_SQUARE else d
 
     def _initial(
         self, data: WorkingRows, prototypes: Array, labels: Array, earlier: Earlier = NOT_FITTED
     ) -> Distance:
         (m, d), rank = prototypes.shape, self._fitted_rank(data, labels)
+        if data.streaming and self.omega is None and self.rank is None:
+            before = earlier.attributes.get("omega_")
+            rank = max(rank, d * (not data.is_wide) if before is None else before.shape[-2])
         bound = self._replace(rank=min(rank, d), omega=None)._bind(m, d, labels)
         axes = (
             np.eye(d)
@@ -93,8 +109,7 @@ class Projecting(Learned):
 
     def _aligned(self, values: Array) -> Self:
         stack = values.reshape(-1, *values.shape[-2:])
-        left, _, right = np.linalg.svd(self._stack @ stack.swapaxes(1, 2), full_matrices=False)
-        turned = (left @ right @ stack).reshape(-1, stack.shape[-1])
+        turned = np.vstack([_turned(*pair) for pair in zip(stack, self._stack, strict=True)])
         return self._with_parameters(turned * math.sqrt(len(turned) / np.vdot(turned, turned)))
 
     def _attributes(self, trained: Any, data: WorkingRows, labels: Array) -> dict[str, Any]:
@@ -232,3 +247,12 @@ class LocalMatrix(Projecting):
         stack = np.repeat(omega[:1], len(self._stack), axis=0)
         stack[self._groups(len(known))[known]] = omega[earlier.attributes["distance_"].groups]
         return stack
+
+
+def _turned(omega: Array, target: Array) -> Array:
+    """Ω, rotated to lie as near to the target as it can."""
+    from scipy.linalg import svd  # The backend has no other need of SciPy.
+
+    # The default driver is faster, but can fail to converge on nearly equal singular values.
+    left, _, right = svd(target @ omega.T, full_matrices=False, lapack_driver="gesvd")
+    return left @ right @ omega

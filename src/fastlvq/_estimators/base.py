@@ -1,7 +1,6 @@
 """What all estimators share: input validation, fits that are all or nothing, and progress."""
 
 import functools
-import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar, cast
@@ -12,9 +11,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastlvq._checks import Array, as_matrix
+from fastlvq._estimators.edits import lock
 from fastlvq._estimators.tables import TEXT_ADVICE, column_names, is_table, table_as_matrix
 from fastlvq._progress import progress
-from fastlvq._search.index import Search
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -30,6 +29,7 @@ def all_or_nothing(fit: Method) -> Method:
         draft = object.__new__(type(self))
         vars(draft).update(vars(self))
         result = fit(draft, *args, **kwargs)
+        lock(draft)
         self.__dict__ = vars(draft).copy()
         return self if result is draft else result
 
@@ -102,24 +102,3 @@ def draw_seed(random_state: object) -> int:
 def progress_bar(estimator: Any, unit: str = "it") -> AbstractContextManager[Callable[..., None]]:
     """Yields ``show(done, total, **figures)``, which draws a bar if the estimator is verbose."""
     return progress(type(estimator).__name__, unit, shown=estimator.verbose)
-
-
-# Kept beside the estimators, so that predicting changes none and pickles hold no packed copy.
-_searches: weakref.WeakKeyDictionary[Any, tuple[Any, ...]] = weakref.WeakKeyDictionary()
-_WATCHED_BYTES = 2**16
-
-
-def prepared_search(
-    estimator: Any, prototypes: Array, distance: Any, missing: str | None = None
-) -> Search:
-    """The estimator's search, packed once, and again if its prototypes or distance are replaced.
-
-    Small prototypes may also be edited in place.
-    """
-    content = prototypes.tobytes() if prototypes.nbytes <= _WATCHED_BYTES else None
-    kept = _searches.get(estimator)
-    if kept and kept[0] is prototypes and kept[1] is distance and kept[2:4] == (missing, content):
-        return kept[4]
-    search = Search(prototypes, distance._for_ranking(), missing)
-    _searches[estimator] = prototypes, distance, missing, content, search
-    return search

@@ -13,6 +13,7 @@ from fastlvq._checks import CHUNK_CELLS, Array, check_memory, contiguous, float_
 from fastlvq._distances.kernels import Projector
 from fastlvq._distances.learned import Learned
 from fastlvq._estimators.base import read_features
+from fastlvq._estimators.edits import LockedMixin
 from fastlvq._threads import row_chunks, run_chunks
 
 
@@ -37,7 +38,7 @@ def project_rows(
     return projected
 
 
-class LearnedMetricMixin(TransformerMixin):
+class LearnedMetricMixin(LockedMixin, TransformerMixin):
     """For estimators that publish the attributes of a learned metric, if ``_learns_metric()``."""
 
     distance_: Any

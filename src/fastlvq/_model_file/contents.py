@@ -9,6 +9,7 @@ import numpy as np
 
 import fastlvq
 from fastlvq._estimators.base import draw_seed
+from fastlvq._estimators.edits import lock
 from fastlvq._estimators.state import State, field_name
 
 _ANSWERS = ("predict", "predict_proba", "decision_function", "transform")
@@ -70,6 +71,7 @@ def model_from(contents: Contents) -> Any:
     if strays := strays or sorted(state.keys() - set(map(field_name, declared))):
         raise ValueError(f"{strays[0]!r:.40} is no fitted attribute of {name}")
     vars(model).update(notes)
+    lock(model)
     if not any(isinstance(value, Contents) for value in state.values()):  # That one is tried out.
         _try_out(model)
     return model

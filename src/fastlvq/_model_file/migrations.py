@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fastlvq._distances.fixed import SquaredEuclidean
 from fastlvq._model_file.contents import Contents, with_inner
 
 # Version 1 stored every attribute under its own name. These were the estimators' own.
@@ -32,6 +33,11 @@ def _from_version_1(contents: Contents) -> Contents:
         is_sound = isinstance(counts, np.ndarray) and counts.dtype.kind in "iu"
         weights = np.array(counts, np.float64) if is_sound else None
         state |= {"solver_": "online", "cluster_weights_": weights}
+    if "coef_" in state:
+        state["output_weights_"] = state.pop("coef_")
+    if "anchors" in state:
+        distance = contents.parameters.get("distance") or SquaredEuclidean()
+        state["given_parameters"] = distance._given_parameters()
     return contents._replace(state=state, notes=notes)
 
 

@@ -12,9 +12,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastlvq._checks import Array, check_count, check_memory, float_type
+from fastlvq._data.frame import check_spread
 from fastlvq._distances.base import Distance
 from fastlvq._distances.fixed import as_distance
 from fastlvq._estimators import base
+from fastlvq._estimators.edits import prepared_search
 from fastlvq._estimators.labels import LabelClassifierMixin, read_labels, require_two_classes
 from fastlvq._estimators.precomputed import DissimilarityMixin, read_queries
 from fastlvq._estimators.state import State
@@ -144,7 +146,7 @@ class VotingClassifier(DissimilarityMixin, LabelClassifierMixin, BaseEstimator):
     def _search(self) -> Any:
         if isinstance(self.distance_, str):
             return GivenSearch(self._columns())
-        return base.prepared_search(self, self.prototypes_, self.distance_)
+        return prepared_search(self, self.prototypes_, self.distance_)
 
     def _as_distances(self, ranked: Array) -> Array:
         return ranked if isinstance(self.distance_, str) else self.distance_._from_ranking(ranked)
@@ -202,6 +204,9 @@ def check_neighbours(n_neighbors: object, n_rows: int) -> int:
 
 def _bound_to_rows(distance: Distance, X: Array, codes: Array) -> Distance:
     distance._check_rows(X, "X")
+    distance._check_complete(X.shape[1])
+    if distance._degree is not None and not distance._ignores_length and X.dtype.kind == "f":
+        check_spread(X.min(axis=0).astype(float), X.max(axis=0), float_type(X.dtype))
 
     def spread() -> float:
         return Samples(X, float_type(X.dtype)).summarize(distance, None).spread

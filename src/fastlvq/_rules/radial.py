@@ -48,7 +48,7 @@ class RadialBasis(Rule):
 
     def attributes(self) -> dict[str, Any]:
         weights, intercept = self.outputs[:, :-1].copy(), self.outputs[:, -1].copy()
-        return {"coef_": weights, "intercept_": intercept, "sigma_": float(self.sigma)}
+        return {"output_weights_": weights, "intercept_": intercept, "sigma_": float(self.sigma)}
 
     def take_gradient(self, kernel: Any, by_parameter: float) -> Any:
         by_outputs = np.empty(self.outputs.shape)

@@ -15,8 +15,9 @@ Function = Callable[[Array], tuple[float, Array]]
 Minimise = Callable[[Function, Array], Array]
 
 _MEMORY = 10
-# SciPy's status for a search that its callback has ended.
-_STOPPED = 99
+# SciPy's statuses for a line search that has failed, and for a search that its callback has ended.
+_FAILED, _STOPPED = 2, 99
+_FLAT = 1e-4
 
 
 def default_iterations(n_rows: int) -> int:
@@ -109,9 +110,21 @@ def minimise_function(
     )
     if result.nit == 0:
         report(result.x, result.fun)
-    cut_short = len(losses) == max_iter and result.status != _STOPPED and _is_steep(losses)
-    warning = f"The cost was still falling fast after max_iter={max_iter} iterations. Raise it."
-    return result.x, warning if cut_short else None
+    if result.status == _STOPPED or not _is_steep(losses):
+        return result.x, None
+    if len(losses) == max_iter:
+        return (
+            result.x,
+            f"The cost was still falling fast after max_iter={max_iter} iterations. Raise it.",
+        )
+    # Near its minimum a cost with kinks often ends so, but by then it has ceased to fall.
+    if result.status == _FAILED and np.abs(result.jac).max(initial=0) > _FLAT:
+        return result.x, (
+            f"The line search of L-BFGS failed after {len(losses)} iteration(s), while the cost "
+            "still had a slope, so the model may be untrained. If the distance is your own, check "
+            'its gradient; if it is not smooth, use solver="sgd".'
+        )
+    return result.x, None
 
 
 def _is_steep(losses: list[float]) -> bool:

@@ -78,6 +78,13 @@ class Samples:
     def read(self, rows: slice | Array) -> tuple[Array, Array, Array]:
         return contiguous(self.X[rows], self.dtype), self.labels_at(rows), self.weights_at(rows)
 
+    def _counted(self, rows: slice) -> tuple[Array, Array, Array]:
+        """Without the rows of zero weight, whose class may have no prototype."""
+        X, labels, weights = self.read(rows)
+        if not self.is_weighted or (counted := weights > 0).all():
+            return X, labels, weights
+        return X[counted], labels[counted], weights[counted]
+
     def read_in_order(self, order: Array) -> tuple[Array, Array]:
         """Rows that a kernel can read, and the positions in them that follow ``order``."""
         X = self.X
@@ -168,7 +175,7 @@ class Samples:
                 sweep, loaded = sweeps.take()
                 if loaded is not current:
                     current.load_into(sweep)
-                part = current.gradient(sweep, *self.read(rows))
+                part = current.gradient(sweep, *self._counted(rows))
                 sweeps.give_back((sweep, current))
                 return part
 

@@ -59,6 +59,7 @@ def train(
         attributes = {
             "prototypes_": data.frame.to_user(model.prototypes),
             "_anchors": anchors,
+            "_given_parameters": settings.distance._given_parameters(),
             **settings.distance._attributes(model.distance, data, model.labels),
             **model.rule.rescaled(model.distance._growth(data.frame)).attributes(),
         }

@@ -47,8 +47,8 @@ def standardise(
     """``summary`` is that of ``source``, and ``seen`` that of a stream's earlier batches."""
     n_rows, n_features = summary.class_rows.sum(), source.shape[1]
     shares = draw_shares(summary.class_rows, counts, n_features)
-    is_wide = n_features > n_rows and not streaming
-    if is_wide and distance._mixes_features:
+    is_wide = n_features > n_rows
+    if is_wide and distance._mixes_features and not streaming:
         check_memory((3, *source.shape), np.float64, "Work space", "Use GRLVQ.")
         shares[:] = 1
     summary = summary if seen is None else seen.plus(summary)
@@ -64,5 +64,7 @@ def standardise(
         if frame.basis is not None:
             rows = rows @ frame.basis.T
             source = drawn.with_rows(rows)
-    data = WorkingRows(frame, rows, drawn.labels, drawn.weights_at(slice(None)), summary, is_wide)
+    data = WorkingRows(
+        frame, rows, drawn.labels, drawn.weights_at(slice(None)), summary, is_wide, streaming
+    )
     return Standardised(source, drawn, data)

@@ -21,6 +21,11 @@ def start(source: Source, data: WorkingRows, settings: Settings) -> tuple[Proble
     given, counts, frame = settings.distance, settings.counts, data.frame
     labels = np.repeat(np.arange(len(counts)), counts)
     earlier_labels, attributes = settings.earlier or (np.empty(0), {})
+    if attributes and not np.array_equal(
+        attributes["_given_parameters"], given._given_parameters()
+    ):
+        # The user has given the distance another start, which replaces what it has learned.
+        attributes = {name: value for name, value in attributes.items() if name != "distance_"}
     earlier = Earlier(attributes, np.isin(labels, earlier_labels))
     anchors = _new_prototypes(
         data, settings, labels, earlier, given._unlearned(data, labels, earlier)

@@ -1,0 +1,28 @@
+"""The two places where scikit-learn's feature selectors need other answers than a user does.
+
+A selector calls ``fit`` and reads attributes just as a user would, and offers no hook to say what
+it is. So the call stack is asked.
+"""
+
+import traceback
+
+import numpy as np
+
+from fastlvq._checks import Array
+
+
+def is_selecting() -> bool:
+    """Whether the current call comes from ``RFE``, ``SelectFromModel`` or the like."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+    return any(module.startswith("sklearn.feature_selection.") for module in modules)
+
+
+def emptied_rows(X: Array, missing: str | None) -> Array | None:
+    """The rows that a selector has left without any known cell, if there are such.
+
+    A user's own empty row is an error, but this one may have had values in the other columns.
+    """
+    if missing != "ignore" or X.dtype.kind != "f" or not is_selecting():
+        return None
+    empty = np.isnan(X).all(axis=1)
+    return empty if empty.any() else None
