@@ -204,7 +204,7 @@ def shown_value(value: Any) -> str:
     if value != value:
         return "missing"
     if isinstance(value, (float, np.floating)):
-        return f"{value:,.0f}" if 1e5 <= abs(value) < 1e12 else f"{value:,.5g}"
+        return f"{value:,.0f}" if 1e5 <= abs(float(value)) < 1e12 else f"{value:,.5g}"
     return cell(value)
 
 

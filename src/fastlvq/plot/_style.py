@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from colorsys import hsv_to_rgb
 from itertools import takewhile
 from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.colors import hsv_to_rgb, to_hex
+from matplotlib.colors import to_hex
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 
@@ -36,7 +37,7 @@ def colour(number: int) -> str:
     """Past the palette, hues follow each other at the golden angle, so none comes twice."""
     if number < len(COLOURS):
         return COLOURS[number]
-    return to_hex(hsv_to_rgb((number * 0.381966 % 1, 0.75, 0.5 + 0.2 * (number % 3))))
+    return to_hex(hsv_to_rgb(number * 0.381966 % 1, 0.75, 0.5 + 0.2 * (number % 3)))
 
 
 def marker(number: int) -> str:
@@ -67,7 +68,7 @@ def distinct(names: Sequence[object], longest: int = _LONGEST_NAME) -> list[str]
     alike = defaultdict(list)
     for text in dict.fromkeys(texts):
         alike[shortened(text, longest)].append(text)
-    shown = {}
+    shown: dict[str, str] = {}
     for short, group in alike.items():
         parts = _around_the_difference(group, longest) if len(group) > 1 else [short]
         shown.update(zip(group, parts, strict=True))
@@ -102,7 +103,7 @@ def legend(ax: Axes, handles: Sequence[Artist], names: Sequence[object], **optio
 def name_ticks(axis: Axis, names: Sequence[object], **options: Any) -> None:
     """A tick for each name, or for evenly spaced ones where the axis has no room for all."""
     frame, figure = axis.axes.bbox, axis.axes.figure
-    inches = (frame.width if axis.axis_name == "x" else frame.height) / figure.dpi
+    inches = (frame.width if axis is axis.axes.xaxis else frame.height) / figure.dpi
     most = max(_MOST_TICKS, int(inches / _INCHES_A_TICK))
     places, labels = range(0, len(names), -(-len(names) // most)), distinct(names)
     size = "small" if len(places) <= 20 else "x-small"
