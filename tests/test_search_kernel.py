@@ -10,6 +10,7 @@ from fastlvq._kernels import search as kernels
 from fastlvq._search.euclidean import EuclideanSearch
 from fastlvq._search.screen import round_to_grid
 
+pytestmark = pytest.mark.kernel
 both_precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
 

@@ -5,6 +5,13 @@ TILE_ROWS: int
 SCREEN_BITS: list[int]
 SCREEN_MAX_K: int
 SCREEN_MAX_FEATURES: int
+TREE_MAX_FEATURES: int
+PANEL: int
+LANES: int
+BOUND_UNIT: int
+BOX: int
+MAX_BLOCK: int
+BOUND_MAX_FEATURES: int
 
 class Grid:
     usable: bool
@@ -34,3 +41,28 @@ class Prototypes:
         grid: Grid | None,
         callback: tuple[int, int] | None = None,
     ) -> int: ...
+
+class Tree:
+    n_branches: int
+    def __init__(self, prototypes: Prototypes) -> None: ...
+    def grow(self, branch: int) -> None: ...
+    def k_nearest(self, X: Array, k: int, index: Array, value: Array) -> tuple[int, float]: ...
+
+class Axes:
+    code_bytes: int
+    def __init__(self, centre: Array, scale: float, panels: Array) -> None: ...
+    def sketch(self, X: Array, sketches: Array, codes: Array) -> bool: ...
+
+class Sketches:
+    def __init__(
+        self,
+        prototypes: Prototypes,
+        axes: Axes,
+        order: Array,
+        panels: Array,
+        boxes: Array,
+        codes: Array,
+    ) -> None: ...
+    def k_nearest(
+        self, X: Array, k: int, index: Array, value: Array
+    ) -> tuple[int, float, float, float]: ...

@@ -64,6 +64,57 @@ cdef extern from "search.h" nogil:
     const fl_search *fl_search_for(int level, int is_double)
 
 
+cdef extern from "search_tree.h" nogil:
+    enum:
+        FL_TREE_MAX_FEATURES
+
+    ctypedef struct fl_tree:
+        ptrdiff_t m, d
+
+    ctypedef struct fl_trees:
+        size_t (*bytes)(ptrdiff_t, ptrdiff_t) noexcept nogil
+        int (*plant)(fl_tree *, const void *, char *) noexcept nogil
+        void (*grow)(fl_tree *, int) noexcept nogil
+        ptrdiff_t (*k_nearest)(const fl_query *, const fl_tree *, double *) noexcept nogil
+
+    const fl_trees *fl_trees_for(int level, int is_double)
+
+
+cdef extern from "search_bound.h" nogil:
+    enum:
+        FL_BOUND_UNIT
+        FL_BOUND_MAX_FEATURES
+        FL_BOUND_BOX
+        FL_BOUND_MAX_BLOCK
+
+    ctypedef struct fl_axes:
+        ptrdiff_t d, width
+        int is_double
+        const void *centre
+        double scale
+        const float *axes
+
+    ctypedef struct fl_sketches:
+        ptrdiff_t n_blocks, block
+        const int32_t *order
+        const float *panels
+        const float *boxes
+        const char *codes
+
+    ctypedef struct fl_stages:
+        double sketches, codes, rows
+
+    ctypedef struct fl_bound:
+        ptrdiff_t panel
+        ptrdiff_t (*code_bytes)(ptrdiff_t) noexcept nogil
+        int (*sketch)(const fl_axes *, const void *, ptrdiff_t, float *, char *) noexcept nogil
+        ptrdiff_t (*k_nearest)(
+            const fl_query *, const fl_search *, const fl_axes *, const fl_sketches *, fl_stages *
+        ) noexcept nogil
+
+    const fl_bound *fl_bound_for(int level)
+
+
 cdef int level = LEVEL
 cdef bint use_vnni = (
     NAME == "avx512" and fl_supports_vnni() and os.environ.get("FASTLVQ_VNNI") != "0"
@@ -74,6 +125,13 @@ TILE_ROWS = fl_screen_for(level, use_vnni, 16).tile_rows
 SCREEN_BITS = [16, 8] if use_vnni else [16]
 SCREEN_MAX_K = FL_SCREEN_MAX_K
 SCREEN_MAX_FEATURES = FL_SCREEN_MAX_FEATURES
+TREE_MAX_FEATURES = FL_TREE_MAX_FEATURES
+
+cdef const fl_bound *bound = fl_bound_for(level)
+PANEL = bound.panel
+LANES = PANEL // 2  # float32 numbers in a vector
+BOUND_UNIT, BOX, MAX_BLOCK = FL_BOUND_UNIT, FL_BOUND_BOX, FL_BOUND_MAX_BLOCK
+BOUND_MAX_FEATURES = FL_BOUND_MAX_FEATURES
 
 # Up to this many multiply-adds, a search takes too little time to release the GIL or to screen.
 cdef double FEW = 2 ** 16
@@ -202,3 +260,97 @@ cdef class Prototypes:
             grid.rows += query.n
             grid.rechecks += rechecks
         return bad_row
+
+
+cdef class Tree:
+    """A tree of boxes over finite prototypes. It is ready once each branch has been grown."""
+
+    cdef fl_tree tree
+    cdef const fl_trees *trees
+    cdef Prototypes prototypes
+    cdef object memory
+    cdef readonly int n_branches
+
+    def __cinit__(self, Prototypes prototypes):
+        self.prototypes = prototypes
+        self.trees = fl_trees_for(level, prototypes.dtype.itemsize == 8)
+        self.tree.m, self.tree.d = prototypes.blank.m, prototypes.blank.d
+        # NumPy asks for huge pages, which spares a search most of its misses in the TLB.
+        self.memory = empty(self.trees.bytes(self.tree.m, self.tree.d), np.uint8)
+        cdef char *memory = <char *>address(self.memory, True)
+        with nogil:
+            self.n_branches = self.trees.plant(&self.tree, prototypes.blank.prototypes, memory)
+
+    def grow(self, int branch):
+        with nogil:
+            self.trees.grow(&self.tree, branch)
+
+    def k_nearest(self, X, ptrdiff_t k, index, value):
+        """The first bad row or -1, and the number of nodes and leaves opened."""
+        cdef fl_query query = self.prototypes.query(X, value)
+        cdef ptrdiff_t bad_row
+        cdef double visits = 0
+        query.k = k
+        query.index = <ptrdiff_t *>address(index, True)
+        with nogil:
+            bad_row = self.trees.k_nearest(&query, &self.tree, &visits)
+        return bad_row, visits
+
+
+cdef class Axes:
+    """What makes sketches and codes; `fl_axes` describes the arguments."""
+
+    cdef fl_axes axes
+    cdef readonly ptrdiff_t code_bytes
+    cdef object arrays
+
+    def __cinit__(self, centre, double scale, panels):
+        self.arrays = centre, panels
+        self.axes.d, self.axes.width = len(centre), len(panels) * PANEL
+        self.code_bytes = bound.code_bytes(self.axes.d)
+        self.axes.is_double = centre.itemsize == 8
+        self.axes.centre, self.axes.scale = address(centre), scale
+        self.axes.axes = <const float *>address(panels)
+
+    def sketch(self, X, sketches, codes):
+        """Fill the two outputs, and tell whether the bound holds for every row."""
+        cdef const void *rows = address(X)
+        cdef float *to_sketches = <float *>address(sketches, True)
+        cdef char *to_codes = <char *>address(codes, True)
+        cdef ptrdiff_t n = len(X)
+        cdef int all_fit
+        with nogil:
+            all_fit = bound.sketch(&self.axes, rows, n, to_sketches, to_codes)
+        if all_fit < 0:
+            raise MemoryError
+        return bool(all_fit)
+
+
+cdef class Sketches:
+    """The search behind lower bounds; `fl_sketches` describes the arrays."""
+
+    cdef fl_sketches sketches
+    cdef Prototypes prototypes
+    cdef Axes axes
+    cdef object arrays
+
+    def __cinit__(self, Prototypes prototypes, Axes axes, order, panels, boxes, codes):
+        self.prototypes, self.axes, self.arrays = prototypes, axes, (order, panels, boxes, codes)
+        self.sketches.n_blocks, self.sketches.block = len(boxes), len(order) // len(boxes)
+        self.sketches.order = <const int32_t *>address(order)
+        self.sketches.panels = <const float *>address(panels)
+        self.sketches.boxes = <const float *>address(boxes)
+        self.sketches.codes = <const char *>address(codes)
+
+    def k_nearest(self, X, ptrdiff_t k, index, value):
+        """The first bad row or -1, and the pairs compared by sketches, by codes and exactly."""
+        cdef fl_query query = self.prototypes.query(X, value)
+        cdef fl_stages stages = fl_stages(0, 0, 0)
+        cdef ptrdiff_t bad_row
+        query.k = k
+        query.index = <ptrdiff_t *>address(index, True)
+        with nogil:
+            bad_row = bound.k_nearest(
+                &query, self.prototypes.search, &self.axes.axes, &self.sketches, &stages
+            )
+        return bad_row, stages.sketches, stages.codes, stages.rows

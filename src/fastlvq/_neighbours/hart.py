@@ -8,7 +8,7 @@ from fastlvq._checks import Array, contiguous, float_type
 from fastlvq._distances.base import Distance
 from fastlvq._distances.kernels import kernels_for
 from fastlvq._search.engines import Engine, engine_for
-from fastlvq._threads import row_chunks, run_chunks
+from fastlvq._threads import run_chunks
 
 _BLOCK = 256
 
@@ -32,7 +32,7 @@ class MeasuredPairs:
     def nearest(self, rows: Array, among: Array) -> tuple[Array, Array]:
         X, engine = self._read(rows), self._engine(among)
         index, value = np.empty(len(X), np.intp), np.empty(len(X), self.dtype)
-        chunks = row_chunks(len(X), engine.row_work, multiple=32 if engine.row_work < 2**26 else 1)
+        chunks = engine.prepare(len(X), 1, self.n_jobs).chunks(len(X))
         run_chunks(
             lambda part: engine.nearest(X[part], index[part], value[part]), chunks, self.n_jobs
         )

@@ -6,6 +6,7 @@ from fastlvq._checks import Array
 from fastlvq._distances.base import Distance
 from fastlvq._distances.kernels import kernels_for, row_reader
 from fastlvq._search.origin import Origin
+from fastlvq._search.pace import Pace
 from fastlvq._threads import Reusable
 
 
@@ -16,8 +17,6 @@ def first_bad_row(value: Array) -> int:
 
 class DirectSearch:
     """Any distance. The rows must have been checked."""
-
-    row_multiple = 1
 
     def __init__(
         self,
@@ -31,12 +30,19 @@ class DirectSearch:
         centre, subtract_first = origin or Origin(np.zeros_like(prototypes[0]))
         self.overlooks_nan, missing = subtract_first, missing or subtract_first
         centred = prototypes - centre if centre.any() else prototypes
-        self.row_work = distance._row_work(*prototypes.shape) * (len(prototypes) if missing else 1)
+        row_work = distance._row_work(*prototypes.shape) * (len(prototypes) if missing else 1)
+        self.pace = Pace(row_work)
         self.kernels = Reusable(
             lambda: kernels_for(dtype).DirectSearch(
                 distance._kernel(centred, missing=missing), row_reader(dtype, centre)
             )
         )
+
+    def prepare(self, n_rows: int, k: int, n_jobs: int | None) -> Pace:
+        return self.pace
+
+    def among(self, chosen: Array) -> None:
+        return None
 
     def nearest(self, X: Array, index: Array, value: Array) -> int:
         return self.run("nearest", X, index, value)

@@ -11,6 +11,7 @@ from fastlvq._distances.kernels import kernels_for, row_reader
 from fastlvq._kernels import lvq_f64
 from fastlvq._kernels import search as kernels
 from fastlvq._search.direct import DirectSearch
+from fastlvq._search.pace import Pace
 from fastlvq._search.screen import Screen, round_to_grid
 from fastlvq._threads import Reusable
 
@@ -23,12 +24,18 @@ class DivergenceSearch:
         self.kernel = kernels.Prototypes(prototypes)
         self.rechecks = Reusable(functools.partial(_recheck, distance, prototypes))
         make_grid = functools.partial(_linear_grid, distance, prototypes)
-        self.screen = Screen(prototypes, self.direct.row_work / len(prototypes), make_grid)
-        self.row_work = self.direct.row_work / (8 if self.screen.useful_ks else 1)
-        self.row_multiple = self.screen.row_multiple
+        row_work = self.direct.pace.row_work
+        self.screen = Screen(prototypes, row_work / len(prototypes), make_grid)
+        self.pace = Pace(row_work / (8 if self.screen.useful_ks else 1), self.screen.row_multiple)
         self.largest_cell = largest_cell(prototypes.dtype, prototypes.shape[1])
         as_cell = prototypes.dtype.type(self.largest_cell)
         self.largest_bits = as_cell.view(f"u{prototypes.itemsize}")
+
+    def prepare(self, n_rows: int, k: int, n_jobs: int | None) -> Pace:
+        return self.pace
+
+    def among(self, chosen: Array) -> None:
+        return None
 
     def nearest(self, X: Array, index: Array, value: Array) -> int:
         return self.k_nearest(X, index.reshape(-1, 1), value.reshape(-1, 1))

@@ -1,5 +1,6 @@
 """One-thread searches over one chunk of rows, and the choice among them for a distance."""
 
+import copy
 from collections.abc import Callable
 from typing import Protocol
 
@@ -11,13 +12,22 @@ from fastlvq._search.direct import DirectSearch, first_bad_row
 from fastlvq._search.divergence import DivergenceSearch
 from fastlvq._search.euclidean import EuclideanSearch
 from fastlvq._search.origin import origin_for
+from fastlvq._search.pace import Pace
 
 
 class Engine(Protocol):
-    """Each method fills its outputs, and returns the first row with a non-finite value, or -1."""
+    """Each search fills its outputs, and returns the first row with a non-finite value, or -1."""
 
-    row_work: float
-    row_multiple: int
+    pace: Pace
+
+    def prepare(self, n_rows: int, k: int, n_jobs: int | None) -> Pace:
+        """Build what a search of so many rows would repay, and tell the pace of that search."""
+
+    def among(self, chosen: Array) -> "Engine | None":
+        """An engine for some of the prototypes, with the same values and ties.
+
+        None if its ``nearest`` would be no faster than its ``pairwise``.
+        """
 
     def nearest(self, X: Array, index: Array, value: Array) -> int: ...
 
@@ -47,7 +57,14 @@ class WidenedSearch:
 
     def __init__(self, search: Engine) -> None:
         self.search = search
-        self.row_work, self.row_multiple = 2 * search.row_work, search.row_multiple
+        self.pace = search.pace.plus(search.pace.row_work)
+
+    def prepare(self, n_rows: int, k: int, n_jobs: int | None) -> Pace:
+        pace = self.search.prepare(n_rows, k, n_jobs)
+        return pace.plus(pace.row_work)
+
+    def among(self, chosen: Array) -> None:
+        return None  # Narrowing the values makes ties that the search has not seen.
 
     def nearest(self, X: Array, index: Array, value: Array) -> int:
         return self.run("nearest", X, index, value)
@@ -76,8 +93,19 @@ class EmbeddedSearch:
             prototypes = self.project(prototypes)
             check_cells(prototypes, "The projection of the prototypes")
         self.search = EuclideanSearch(prototypes)
-        self.row_work = self.search.row_work + (self.project.row_work if self.project else 0)
-        self.row_multiple = self.search.row_multiple
+        self.projection_work = self.project.row_work if self.project else 0
+        self.pace = self.search.pace.plus(self.projection_work)
+
+    def prepare(self, n_rows: int, k: int, n_jobs: int | None) -> Pace:
+        return self.search.prepare(n_rows, k, n_jobs).plus(self.projection_work)
+
+    def among(self, chosen: Array) -> "EmbeddedSearch | None":
+        if self.convert:
+            return None  # Converting the values makes ties that the search has not seen.
+        part = copy.copy(self)
+        part.search = self.search.among(chosen)
+        part.pace = part.search.pace.plus(self.projection_work)
+        return part
 
     def nearest(self, X: Array, index: Array, value: Array) -> int:
         return self.run(self.search.nearest, X, index, value)

@@ -4,14 +4,23 @@ import functools
 
 from fastlvq._checks import Array
 from fastlvq._kernels import search as kernels
+from fastlvq._search.bound import BoundIndex
+from fastlvq._search.pace import Pace
+from fastlvq._search.pruning import Pruner
 from fastlvq._search.screen import Screen, round_to_grid
+from fastlvq._search.tree import TreeIndex
+
+# No index pays for fewer prototypes.
+_FEWEST_TO_PRUNE = 128
+# Chunks assume no more gain from pruning than this, so that they stay short if it stops paying.
+_ASSUMED_GAIN = 16
 
 
 class EuclideanSearch:
-    """Searches of C-ordered float32 or float64 prototypes, which must not change meanwhile.
+    """Searches of finite, C-ordered float32 or float64 prototypes, which must not change meanwhile.
 
-    Each method handles one chunk on the calling thread, without the GIL. ``X`` is C-ordered and of
-    the prototypes' dtype, but its cells need no check: a method returns the first row whose value
+    Each search handles one chunk on the calling thread, without the GIL. ``X`` is C-ordered and of
+    the prototypes' dtype, but its cells need no check: a search returns the first row whose value
     is not finite, or -1. All of them give the direct formula's values, equal to the last bit.
     """
 
@@ -22,18 +31,41 @@ class EuclideanSearch:
         self.nearest_of_few = self.kernel.nearest_of_few
         make_grid = functools.partial(round_to_grid, prototypes)
         self.screen = Screen(prototypes, d * prototypes.itemsize / 4, make_grid, try_bytes=True)
-        self.row_work = (m + 8) * (d + 4) / (2 if 1 in self.screen.useful_ks else 1)
-        self.row_multiple = self.screen.row_multiple
+        row_work = (m + 8) * (d + 4) / (2 if 1 in self.screen.useful_ks else 1)
+        self.pace = Pace(row_work, self.screen.row_multiple)
+        self.pruner = None
+        if m >= _FEWEST_TO_PRUNE and d <= kernels.BOUND_MAX_FEATURES:
+            index_type = TreeIndex if d <= kernels.TREE_MAX_FEATURES else BoundIndex
+            self.pruner = Pruner(index_type(prototypes, self.kernel))
 
     def __reduce__(self) -> tuple[type, tuple[Array]]:
         return type(self), (self.prototypes,)
 
+    def prepare(self, n_rows: int, k: int, n_jobs: int | None) -> Pace:
+        if self.pruner is None:
+            return self.pace
+        self.pruner.prepare(n_rows, k, self.screen.row_cost(n_rows, k), n_jobs)
+        if not self.pruner.pays(k):
+            return self.pace
+        return Pace(self.pace.row_work / _ASSUMED_GAIN + 2000 * k, self.pruner.index.row_multiple)
+
+    def among(self, chosen: Array) -> "EuclideanSearch":
+        return EuclideanSearch(self.prototypes[chosen])
+
     def nearest(self, X: Array, index: Array, value: Array) -> int:
-        return self.kernel.k_nearest(X, 1, index, value, self.screen.grid_for(len(X), 1))
+        return self.search(X, 1, index, value)
 
     def k_nearest(self, X: Array, index: Array, value: Array) -> int:
-        k = index.shape[1]
-        return self.kernel.k_nearest(X, k, index, value, self.screen.grid_for(len(X), k))
+        return self.search(X, index.shape[1], index, value)
 
     def pairwise(self, X: Array, value: Array) -> int:
         return self.kernel.pairwise(X, value)
+
+    def search(self, X: Array, k: int, index: Array, value: Array) -> int:
+        if self.pruner is None or not self.pruner.is_built:
+            return self.search_all(X, k, index, value)
+        plain_cost = self.screen.row_cost(len(X), k)
+        return self.pruner.k_nearest(X, k, index, value, plain_cost, self.search_all)
+
+    def search_all(self, X: Array, k: int, index: Array, value: Array) -> int:
+        return self.kernel.k_nearest(X, k, index, value, self.screen.grid_for(len(X), k))

@@ -22,7 +22,8 @@ from fastlvq._distances.fixed import as_distance
 from fastlvq._search.direct import DirectSearch
 from fastlvq._search.engines import Engine, engine_for
 from fastlvq._search.euclidean import EuclideanSearch
-from fastlvq._threads import check_jobs, row_chunks, run_chunks
+from fastlvq._search.pace import Pace
+from fastlvq._threads import check_jobs, run_chunks
 
 
 def checked_prototypes(prototypes: ArrayLike, distance: Distance) -> Array:
@@ -42,6 +43,10 @@ def checked_shape(X: ArrayLike, prototypes: Array) -> Array:
             f"X has {X.shape[1]} features, but the prototypes have {prototypes.shape[1]}."
         )
     return X
+
+
+def _chunks(X: Array, pace: Pace, n_outputs: int) -> list[slice]:
+    return pace.plus(30 * n_outputs).chunks(len(X), CHUNK_CELLS // max(X.shape[1], n_outputs))
 
 
 class Search:
@@ -107,7 +112,15 @@ class Search:
             self._search_chunk("pairwise", X[rows], rows.start, dtype, [distances])
             visit(rows, distances)
 
-        run_chunks(task, self._chunks(X, dtype, m), n_jobs)
+        run_chunks(task, _chunks(X, self._engine(dtype).pace, m), n_jobs)
+
+    def _among(self, chosen: Array, dtype: np.dtype) -> "Search | None":
+        """A search of some prototypes for rows of that precision, as ``Engine.among`` gives it."""
+        if (engine := self._engine(dtype).among(chosen)) is None:
+            return None
+        part = copy.copy(self)
+        part._prototypes, part._engines = self._prototypes[chosen], {(dtype, False): engine}
+        return part
 
     def _accept(self, X: ArrayLike) -> tuple[Array, np.dtype]:
         X, dtype = checked_shape(X, self._prototypes), self._prototypes.dtype
@@ -125,24 +138,22 @@ class Search:
                 self._nearest_of_few = engine.nearest_of_few
         return engine
 
-    def _chunks(self, X: Array, dtype: np.dtype, n_outputs: int) -> list[slice]:
-        engine, max_rows = self._engine(dtype), CHUNK_CELLS // max(X.shape[1], n_outputs)
-        multiple = engine.row_multiple if engine.row_multiple <= max_rows else 1
-        row_work = engine.row_work + 30 * n_outputs
-        return row_chunks(len(X), row_work, multiple=multiple, max_rows=max_rows)
-
     def _fill(
         self, method: str, X: Array, dtype: np.dtype, outputs: tuple[Array, ...], n_jobs: int | None
     ) -> None:
+        check_jobs(n_jobs)
+        if not len(X):
+            return
+        engine, n_outputs = self._engine(dtype), outputs[0][:1].size
+        pace = engine.pace if method == "pairwise" else engine.prepare(len(X), n_outputs, n_jobs)
         if len(X) == 1:
-            check_jobs(n_jobs)
             self._search_chunk(method, X, 0, dtype, outputs)
             return
 
         def task(rows: slice) -> None:
             self._search_chunk(method, X[rows], rows.start, dtype, [out[rows] for out in outputs])
 
-        run_chunks(task, self._chunks(X, dtype, outputs[0][:1].size), n_jobs)
+        run_chunks(task, _chunks(X, pace, n_outputs), n_jobs)
 
     def _search_chunk(
         self, method: str, X: Array, first_row: int, dtype: np.dtype, outputs: Sequence[Array]

@@ -1,5 +1,6 @@
 """When the integer screen pays, and on which grid. No choice made here can change a result."""
 
+import math
 import threading
 from collections.abc import Callable
 
@@ -9,8 +10,6 @@ from fastlvq._checks import Array
 from fastlvq._kernels import search as kernels
 
 _CENTRE_SAMPLE = 256
-# A whole tile of rows must not take so long that Ctrl-C has to wait.
-_LARGEST_TILE_WORK = 2**33
 
 
 def round_to_grid(points: Array, bits: int) -> kernels.Grid:
@@ -48,8 +47,20 @@ class Screen:
         least_k = 1 if m * (pair_work - d / 2 - 1.5) > rounding_work else 2
         most_k = min(max(1, m // 16), kernels.SCREEN_MAX_K) if fits else 0
         self.useful_ks = range(least_k, most_k + 1)
-        tile_is_quick = kernels.TILE_ROWS * m * pair_work < _LARGEST_TILE_WORK
-        self.row_multiple = kernels.TILE_ROWS if self.useful_ks and tile_is_quick else 1
+        self.row_multiple = kernels.TILE_ROWS if self.useful_ks else 1
+
+    def row_cost(self, n_rows: int, k: int) -> float:
+        """The rough cycles for each of so many rows, with the screen if that would be used."""
+        m, d = self.prototypes.shape
+        row_bytes = d * self.prototypes.itemsize
+        if k in self.useful_ks:
+            pair = (d * self.first_bits / 32 + 4) / 2
+        else:
+            pair = (row_bytes / 2 + 3 * self.prototypes.itemsize / 4) / 3
+        if 4 * n_rows < kernels.TILE_ROWS:
+            pair *= 4  # Each prototype is then read for one row alone.
+        n_offers = 0 if k == 1 else k * (1 + math.log(m / k))
+        return m * pair / kernels.LANES + n_offers * (60 + row_bytes / 12)
 
     def grid_for(self, n_rows: int, k: int) -> kernels.Grid | None:
         if 4 * n_rows < kernels.TILE_ROWS or k not in self.useful_ks:

@@ -1,14 +1,19 @@
 """Search among labelled prototypes."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastlvq._checks import Array, as_integers, contiguous
+from fastlvq._checks import CHUNK_CELLS, Array, as_integers, contiguous
 from fastlvq._distances.kernels import kernels_for
 from fastlvq._search.index import Search
+
+# With fewer prototypes or rows, the table of all distances is the quickest way to the winners.
+_FEWEST_TO_HALVE, _FEWEST_ROWS = 1024, 256
+_CORRECT, _WRONG = 0, 1
 
 
 class Winners(NamedTuple):
@@ -52,6 +57,18 @@ def find_winners(
     search: Search, X: ArrayLike, codes: Array, labels: Array, n_jobs: int | None
 ) -> Winners:
     X, dtype = search._accept(X)
+    if len(labels) >= _FEWEST_TO_HALVE and len(X) >= _FEWEST_ROWS and labels.min() < labels.max():
+        # The whole table is left to name a bad row, and to give a class without prototypes its due.
+        with contextlib.suppress(ValueError):
+            if found := _ClassHalves(search, X, dtype, codes, labels, n_jobs).winners():
+                return found
+    return _winners_from_table(search, X, codes, labels, n_jobs)
+
+
+def _winners_from_table(
+    search: Search, X: Array, codes: Array, labels: Array, n_jobs: int | None
+) -> Winners:
+    X, dtype = search._accept(X)
     index, value = np.empty((2, len(X)), np.intp), np.empty((2, len(X)), dtype)
 
     def visit(rows: slice, distances: Array) -> None:
@@ -61,6 +78,69 @@ def find_winners(
 
     search._scan(X, visit, n_jobs)
     return Winners(index[0], index[1], value[0], value[1])
+
+
+class _ClassHalves:
+    """Finds the winners by ``nearest``, which prunes, in place of a table of all the distances.
+
+    The classes are halved again and again. A row's wrong prototype is the nearest in any of the
+    halves that its class is not in.
+    """
+
+    def __init__(
+        self,
+        search: Search,
+        X: Array,
+        dtype: np.dtype,
+        codes: Array,
+        labels: Array,
+        n_jobs: int | None,
+    ) -> None:
+        self.search, self.X, self.codes, self.labels, self.n_jobs = search, X, codes, labels, n_jobs
+        self.index, self.value = np.zeros((2, len(X)), np.intp), np.full((2, len(X)), np.inf, dtype)
+
+    def winners(self) -> Winners | None:
+        if self.search._among(np.arange(1), self.value.dtype) is None:
+            return None
+        self.halve(np.arange(len(self.X)), np.arange(len(self.labels)))
+        return Winners(*self.index, *self.value) if np.isfinite(self.value).all() else None
+
+    def halve(self, rows: Array, chosen: Array) -> None:
+        """Offer the chosen prototypes, which are whole classes, to the rows of those classes."""
+        labels = self.labels[chosen]
+        classes = np.unique(labels)
+        if len(classes) == 1:
+            self.offer_nearest(_CORRECT, rows[self.codes[rows] == classes[0]], chosen)
+        elif len(chosen) < _FEWEST_TO_HALVE / 4:
+            for part, search in self.parts(rows, chosen):
+                found = _winners_from_table(
+                    search, self.X[part], self.codes[part], labels, self.n_jobs
+                )
+                self.offer(_CORRECT, part, chosen[found.correct], found.correct_distance)
+                self.offer(_WRONG, part, chosen[found.wrong], found.wrong_distance)
+        else:
+            middle = classes[len(classes) // 2]
+            row_is_low, is_low = self.codes[rows] < middle, labels < middle
+            for own_rows, own in ((row_is_low, is_low), (~row_is_low, ~is_low)):
+                self.offer_nearest(_WRONG, rows[own_rows], chosen[~own])
+                self.halve(rows[own_rows], chosen[own])
+
+    def parts(self, rows: Array, chosen: Array) -> Iterator[tuple[Array, Search]]:
+        """The rows in pieces that are small enough to copy, each with the search of ``chosen``."""
+        step = max(1, 4 * CHUNK_CELLS // self.X.shape[1])
+        if len(rows) and (search := self.search._among(chosen, self.value.dtype)):
+            for first in range(0, len(rows), step):
+                yield rows[first : first + step], search
+
+    def offer_nearest(self, kind: int, rows: Array, chosen: Array) -> None:
+        for part, search in self.parts(rows, chosen):
+            index, value = search.nearest(self.X[part], n_jobs=self.n_jobs)
+            self.offer(kind, part, chosen[index], value)
+
+    def offer(self, kind: int, rows: Array, index: Array, value: Array) -> None:
+        held = self.value[kind, rows]
+        wins = (value < held) | ((value == held) & (index < self.index[kind, rows]))
+        self.index[kind, rows[wins]], self.value[kind, rows[wins]] = index[wins], value[wins]
 
 
 def scan_class_distances(

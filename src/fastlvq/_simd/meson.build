@@ -12,15 +12,18 @@ simd_sources = [
   'partition.c',
   'peak.c',
   'search.c',
+  'search_tree.c',
   'loops.c',
 ]
+# These work in float32, whatever the precision of the rows.
+single_sources = ['search_bound.c']
 
 simd_libraries = []
 foreach level, flags : simd_levels
   foreach bits : ['32', '64']
     simd_libraries += static_library(
       'simd_@0@_f@1@'.format(level, bits),
-      simd_sources + ['vec.h'],
+      simd_sources + (bits == '32' ? single_sources : []) + ['vec.h'],
       c_args: flags + ['-DFL_LEVEL=' + level, '-DFL_BITS=' + bits, '-ffp-contract=fast'],
       gnu_symbol_visibility: 'hidden',
     )

@@ -8,14 +8,8 @@
 
 enum { TABLE_ROWS = 32, TABLE_COLUMNS = 128, MAX_TILES = 12, MAX_CANDIDATES = 4096 };
 
-/* The query cut down to `count` rows from `first` on. */
 INLINE fl_query some_rows(const fl_query *q, ptrdiff_t first, ptrdiff_t count) {
-    fl_query part = *q;
-    part.rows = (const real *)q->rows + first * q->d;
-    part.n = lesser(count, q->n - first);
-    part.index = q->index + first * q->k;
-    part.value = (real *)q->value + first * q->k;
-    return part;
+    return fl_some_rows(q, first, count, sizeof(real));
 }
 
 /* out[i * i_step + j * j_step] = the distance from a[i] to b[j], with `b` in the lanes. */
@@ -168,25 +162,23 @@ static void offer_directly(const fl_query *q, ptrdiff_t first, ptrdiff_t end) {
         offer_by_lanes(q, first, end, q->d);
 }
 
-static void offer_candidates(const fl_query *q, ptrdiff_t first, const fl_candidate *found,
-                             ptrdiff_t n_found) {
+static void offer_pairs(const fl_query *q, const fl_pair *pairs, ptrdiff_t n_pairs) {
     const ptrdiff_t d = q->d, k = q->k;
-    if (first == 0) empty_heaps(q);
-    for (; q->measure && n_found > 0; found++, n_found--)
-        offer_by_callback(q, found->row, first + found->prototype, 1);
-    for (; n_found > 0; found += LANES, n_found -= LANES) {
-        const ptrdiff_t count = lesser(n_found, LANES);
+    for (; q->measure && n_pairs > 0; pairs++, n_pairs--)
+        offer_by_callback(q, pairs->row, pairs->prototype, 1);
+    for (; n_pairs > 0; pairs += LANES, n_pairs -= LANES) {
+        const ptrdiff_t count = lesser(n_pairs, LANES);
         const real *rows[LANES], *prototypes[LANES];
         UNROLL for (int i = 0; i < LANES; i++) {
-            fl_candidate pair = found[lesser(i, count - 1)];
+            fl_pair pair = pairs[lesser(i, count - 1)];
             rows[i] = (const real *)q->rows + pair.row * d;
-            prototypes[i] = (const real *)q->prototypes + (first + pair.prototype) * d;
+            prototypes[i] = (const real *)q->prototypes + pair.prototype * d;
         }
         real values[LANES];
         store(values, measure_pairs(rows, prototypes, count, d));
         for (ptrdiff_t i = 0; i < count; i++)
-            offer((real *)q->value + found[i].row * k, q->index + found[i].row * k, k, values[i],
-                  first + found[i].prototype);
+            offer_unordered((real *)q->value + pairs[i].row * k, q->index + pairs[i].row * k, k,
+                            values[i], pairs[i].prototype);
     }
 }
 
@@ -207,7 +199,7 @@ static double offer_batch(const fl_query *batch, const fl_grid *grid, char *tile
             fl_tile *tile = (fl_tile *)(tiles + t * tile_bytes);
             if (first == 0) screen->load(grid, tile, part.rows, part.n, part.k, step);
 
-            fl_candidate found[MAX_CANDIDATES];
+            fl_pair found[MAX_CANDIDATES];
             ptrdiff_t break_even = part.n * (part.k + (end - first) / candidate_cost(part.d));
             ptrdiff_t n_found = screen->sift(grid, tile, first, part.value, found,
                                              lesser(break_even, MAX_CANDIDATES),
@@ -215,8 +207,10 @@ static double offer_batch(const fl_query *batch, const fl_grid *grid, char *tile
                                              first == 0 ? height * row_bytes : 0);
             if (n_found < 0)
                 offer_directly(&part, first, end);
-            else
-                offer_candidates(&part, first, found, n_found);
+            else {
+                if (first == 0) empty_heaps(&part);
+                offer_pairs(&part, found, n_found);
+            }
             rechecks += (double)(n_found < 0 ? break_even : n_found);
         }
     }
@@ -250,8 +244,7 @@ static int offer_screened(const fl_query *q, const fl_grid *grid, double *rechec
     return 1;
 }
 
-static ptrdiff_t k_nearest(const fl_query *q, const fl_grid *grid, double *rechecks) {
-    if (!grid || !offer_screened(q, grid, rechecks)) offer_directly(q, 0, q->m);
+static ptrdiff_t sort_heaps(const fl_query *q) {
     if (q->k > 1)
         for (ptrdiff_t i = 0; i < q->n; i++)
             sort_heap((real *)q->value + i * q->k, q->index + i * q->k, q->k);
@@ -259,4 +252,9 @@ static ptrdiff_t k_nearest(const fl_query *q, const fl_grid *grid, double *reche
     return bad < 0 ? -1 : bad / q->k;
 }
 
-const fl_search FL_EXPORT(fl_search) = {pairwise, k_nearest};
+static ptrdiff_t k_nearest(const fl_query *q, const fl_grid *grid, double *rechecks) {
+    if (!grid || !offer_screened(q, grid, rechecks)) offer_directly(q, 0, q->m);
+    return sort_heaps(q);
+}
+
+const fl_search FL_EXPORT(fl_search) = {pairwise, k_nearest, empty_heaps, offer_pairs, sort_heaps};

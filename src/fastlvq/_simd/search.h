@@ -17,12 +17,28 @@ typedef struct {
     void *context;
 } fl_query;
 
-/* Both return the first row with a value that is not finite, or -1. */
+/* The query cut down to `count` rows from `first` on; `size` is the bytes of a number. */
+static inline fl_query fl_some_rows(const fl_query *q, ptrdiff_t first, ptrdiff_t count,
+                                    ptrdiff_t size) {
+    fl_query part = *q;
+    part.rows = (const char *)q->rows + first * q->d * size;
+    part.n = count < q->n - first ? count : q->n - first;
+    part.index = q->index + first * q->k;
+    part.value = (char *)q->value + first * q->k * size;
+    return part;
+}
+
+/* The searches return the first row with a value that is not finite, or -1. */
 typedef struct {
     ptrdiff_t (*pairwise)(const fl_query *query);
     /* `grid` may be NULL. The screen changes the speed, never the result. It adds to `rechecks`
      * the number of distances that it left to be measured. */
     ptrdiff_t (*k_nearest)(const fl_query *query, const fl_grid *grid, double *rechecks);
+    /* The steps of k_nearest, for a caller that picks the candidates: each once, in any order.
+     * Between the steps, a row's first value is its k-th lowest so far. */
+    void (*empty_heaps)(const fl_query *query);
+    void (*offer_pairs)(const fl_query *query, const fl_pair *pairs, ptrdiff_t count);
+    ptrdiff_t (*sort_heaps)(const fl_query *query);
 } fl_search;
 
 FL_DECLARE_TABLES(fl_search, fl_search_f32);

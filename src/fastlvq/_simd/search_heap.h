@@ -25,6 +25,12 @@ INLINE void offer(real *values, ptrdiff_t *indices, ptrdiff_t k, real value, ptr
     if (value < values[0]) replace_top(values, indices, k, value, index);
 }
 
+/* The same, for prototypes in any order. */
+INLINE void offer_unordered(real *values, ptrdiff_t *indices, ptrdiff_t k, real value,
+                            ptrdiff_t index) {
+    if (is_worse(values[0], indices[0], value, index)) replace_top(values, indices, k, value, index);
+}
+
 INLINE void sort_heap(real *values, ptrdiff_t *indices, ptrdiff_t k) {
     for (ptrdiff_t last = k - 1; last > 0; last--) {
         real value = values[last];

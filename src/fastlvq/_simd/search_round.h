@@ -2,19 +2,13 @@
 #ifndef FASTLVQ_SEARCH_ROUND_H
 #define FASTLVQ_SEARCH_ROUND_H
 
-#include "search_lanes.h"
-
-#if defined(__aarch64__)
-#include <arm_neon.h>
-#endif
+#include "search_products.h"
 
 enum { PER_WORD = 32 / SCREEN_BITS };
 
 /* The largest extent of a row: its length with 16 bits, so that a dot product fits in a word,
  * and its largest coordinate with 8. */
 #define MAX_EXTENT (SCREEN_BITS == 16 ? 32700.0f : 127.0f)
-
-typedef uint32_t uvec __attribute__((vector_size(VEC_BYTES)));
 
 INLINE ptrdiff_t word_count(ptrdiff_t d) { return (d + PER_WORD - 1) / PER_WORD; }
 
@@ -24,30 +18,8 @@ INLINE ivec add_products(ivec sum, ivec a, ivec b) {
     /* With the intrinsics, gcc copies every accumulator in every step. */
     __asm__("vpdpbusd %1, %2, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;
-#elif defined(__AVX512VNNI__)
-    __asm__("vpdpwssd %1, %2, %0" : "+v"(sum) : "v"(a), "v"(b));
-    return sum;
-#elif VEC_BYTES == 64
-    return (ivec)((uvec)sum + (uvec)_mm512_madd_epi16((__m512i)a, (__m512i)b));
-#elif VEC_BYTES == 32
-    return (ivec)((uvec)sum + (uvec)_mm256_madd_epi16((__m256i)a, (__m256i)b));
-#elif defined(__x86_64__)
-    return (ivec)((uvec)sum + (uvec)_mm_madd_epi16((__m128i)a, (__m128i)b));
-#elif defined(__aarch64__)
-    sum = vmlal_s16(sum, vmovn_s32(a), vmovn_s32(b));
-    return vmlal_s16(sum, vshrn_n_s32(a, 16), vshrn_n_s32(b, 16));
 #else
-    ivec low = ((ivec)((uvec)a << 16) >> 16) * ((ivec)((uvec)b << 16) >> 16);
-    return (ivec)((uvec)sum + (uvec)low + (uvec)((a >> 16) * (b >> 16)));
-#endif
-}
-
-INLINE vec square_root(vec v) {
-#if defined(__x86_64__)
-    return X86(sqrt)(v);
-#else
-    UNROLL for (int i = 0; i < LANES; i++) v[i] = sqrtf(v[i]);
-    return v;
+    return add_short_products(sum, a, b);
 #endif
 }
 
@@ -102,7 +74,6 @@ typedef struct {
 INLINE void round_square(const Source *source, const void *const rows[LANES], ptrdiff_t f,
                          ptrdiff_t width, int is_double, ivec *codes, ptrdiff_t stride,
                          Totals *totals) {
-    const vec to_integer = splat(0x1.8p23f); /* leaves the nearest integer in the low bits */
     vec square[LANES];
     UNROLL for (int i = 0; i < LANES; i++)
         square[i] = load_scaled(source, rows[i], f, width, is_double);
@@ -111,8 +82,8 @@ INLINE void round_square(const Source *source, const void *const rows[LANES], pt
         if (w * PER_WORD >= width) break;
         uvec word = {0};
         UNROLL for (int i = 0; i < PER_WORD; i++) {
-            vec exact = square[w * PER_WORD + i], shifted = exact + to_integer;
-            vec rounded = shifted - to_integer, error = exact - rounded;
+            vec exact = square[w * PER_WORD + i], shifted = exact + TO_INTEGER;
+            vec rounded = shifted - TO_INTEGER, error = exact - rounded;
             word |= ((uvec)shifted & ((1u << SCREEN_BITS) - 1)) << i * SCREEN_BITS;
             totals->norms[i % 2] += rounded * rounded;
             totals->errors[i % 2] += error * error;

@@ -253,7 +253,7 @@ INLINE ivec group_bitmap(const Block *block, ptrdiff_t start, ptrdiff_t width, i
 }
 
 static ptrdiff_t sift(const fl_grid *grid, fl_tile *tile, ptrdiff_t first, const void *heaps,
-                      fl_candidate *found, ptrdiff_t capacity, const void *ahead,
+                      fl_pair *found, ptrdiff_t capacity, const void *ahead,
                       ptrdiff_t ahead_bytes) {
     enum { WORD_GROUPS = 64 / LANES < GROUPS ? 64 / LANES : GROUPS };
     if (!tile->step) return -1;
@@ -284,9 +284,9 @@ static ptrdiff_t sift(const fl_grid *grid, fl_tile *tile, ptrdiff_t first, const
                 uint32_t bits = bitmaps[flag];
                 do {
                     if (n_found == capacity) return -1;
-                    found[n_found++] = (fl_candidate){
-                        (uint16_t)(v * LANES + flag % LANES),
-                        (uint16_t)(start + flag / LANES * GROUP + __builtin_ctz(bits))};
+                    found[n_found++] = (fl_pair){
+                        (int32_t)(v * LANES + flag % LANES),
+                        (int32_t)(first + start + flag / LANES * GROUP + __builtin_ctz(bits))};
                 } while (bits &= bits - 1);
             }
         }

@@ -46,8 +46,8 @@ typedef struct {
 typedef struct fl_tile fl_tile;
 
 typedef struct {
-    uint16_t row, prototype; /* counted from the start of the tile and of the block */
-} fl_candidate;
+    int32_t row, prototype; /* the row is counted from the start of its tile or query */
+} fl_pair;
 
 struct fl_screen {
     ptrdiff_t tile_rows, per_word;
@@ -65,7 +65,7 @@ struct fl_screen {
      * `heaps` holds each row's k distances from the earlier blocks, the largest first.
      * Meanwhile it draws `ahead_bytes` at `ahead` into the cache. */
     ptrdiff_t (*sift)(const fl_grid *grid, fl_tile *tile, ptrdiff_t first, const void *heaps,
-                      fl_candidate *found, ptrdiff_t capacity, const void *ahead,
+                      fl_pair *found, ptrdiff_t capacity, const void *ahead,
                       ptrdiff_t ahead_bytes);
 };
 
