@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from fastlvq._neighbours.condensed import CondensedNN as CondensedNN
     from fastlvq._neighbours.knn import KNN as KNN
     from fastlvq._neighbours.lmnn import LMNN as LMNN
+    from fastlvq._onnx.export import to_onnx as to_onnx
 
 _HOMES = {
     "LVQ": "_classifiers.lvq",
@@ -40,6 +41,7 @@ _HOMES = {
     "RegionLinking": "_clustering.region_linking",
     "save": "_model_file.files",
     "load": "_model_file.files",
+    "to_onnx": "_onnx.export",
     "build_info": "_build_info",
 }
 _MODULES = ("backend", "distances", "inspection", "plot", "dask")

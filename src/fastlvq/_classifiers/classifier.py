@@ -15,10 +15,12 @@ from sklearn.utils.metaestimators import available_if
 
 from fastlvq._checks import Array, float_type, is_auto
 from fastlvq._classifiers import scores
+from fastlvq._classifiers.export import predictions_in_graph
 from fastlvq._classifiers.parameters import RuleParameters
 from fastlvq._classifiers.prediction import NearestPrototypeMixin
 from fastlvq._data.summary import Summary
 from fastlvq._estimators import base
+from fastlvq._estimators.export import ExportMixin
 from fastlvq._estimators.labels import (
     prototype_counts,
     read_class_weight,
@@ -31,13 +33,16 @@ from fastlvq._estimators.labels import (
 )
 from fastlvq._estimators.metric import LearnedMetricMixin
 from fastlvq._estimators.state import State
+from fastlvq._graph import Graph
 from fastlvq._sources.samples import Samples, Source
 from fastlvq._training import selection
 from fastlvq._training.fit import Outcome, train
 from fastlvq._training.settings import Fitted, Settings
 
 
-class RuleClassifier(RuleParameters, NearestPrototypeMixin, LearnedMetricMixin, BaseEstimator):
+class RuleClassifier(
+    RuleParameters, NearestPrototypeMixin, LearnedMetricMixin, ExportMixin, BaseEstimator
+):
     """The named estimators are presets: each gives its ``_rule``, and may give a ``_distance``."""
 
     loss_curve_: Array
@@ -232,6 +237,9 @@ class RuleClassifier(RuleParameters, NearestPrototypeMixin, LearnedMetricMixin, 
         logits = self._by_class(drawn.X, self._logits, np.dtype(np.float64))
         weights = drawn.weights_at(slice(None))
         return scores.calibrated_temperature(logits, labels, weights, outcome.summary.weight)
+
+    def _in_graph(self, graph: Graph, inputs: list[str]) -> list[str]:
+        return predictions_in_graph(self, graph, *inputs)
 
     def _declare_state(self, state: State) -> None:
         state.floats("prototypes_", "prototypes", "features")

@@ -32,9 +32,11 @@ from fastlvq._distances.base import Distance
 from fastlvq._distances.comparison import is_bound_from
 from fastlvq._distances.fixed import as_distance
 from fastlvq._estimators import base
-from fastlvq._estimators.labels import read_sample_weight
 from fastlvq._estimators.edits import prepared_search
+from fastlvq._estimators.export import ExportMixin, checked_rows
+from fastlvq._estimators.labels import read_sample_weight
 from fastlvq._estimators.state import State
+from fastlvq._graph import Graph
 from fastlvq._search.index import Search
 from fastlvq._solvers.sgd import SCHEDULES
 from fastlvq._sources.samples import Samples, Source
@@ -49,7 +51,7 @@ _ROWS_BEFORE_REVIVAL = 10
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
 class CompetitiveLearning(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, ExportMixin, BaseEstimator
 ):
     """Vector quantisation: ``n_clusters`` prototypes that lie as near to the rows as they can.
 
@@ -190,6 +192,10 @@ class CompetitiveLearning(
     @property
     def _n_features_out(self) -> int:
         return len(self.prototypes_)
+
+    def _in_graph(self, graph: Graph, inputs: list[str]) -> list[str]:
+        x = checked_rows(graph, *inputs)
+        return [graph.least(self.distance_._in_graph(graph, x, self.prototypes_))]
 
     def _declare_state(self, state: State) -> None:
         prototypes = state.floats("prototypes_", "prototypes", "features")

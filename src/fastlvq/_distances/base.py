@@ -14,6 +14,7 @@ from fastlvq._data.summary import Summary
 from fastlvq._distances.coordinates import Coordinates
 from fastlvq._distances.kernels import kernels_for, row_reader
 from fastlvq._distances.penalty import MetricPenalty
+from fastlvq._graph import Graph
 from fastlvq._kernels import lvq_f64
 
 NO_PARAMETERS = np.empty((0, 1))
@@ -239,6 +240,13 @@ class Distance:
     def _feature_terms(self, x: Array, w: Array) -> Array:
         """For rows paired likewise: each feature's part of the distance, up to a factor a row."""
         return (w - x) * self._slopes(x, w)
+
+    def _in_graph(self, graph: Graph, x: str, prototypes: Array, *, gaps: bool = False) -> str:
+        """Its values from the rows ``x`` to the prototypes; with ``gaps``, a cell may be NaN."""
+        raise ValueError(
+            f"A model under the distance {type(self).__name__} cannot be written as ONNX. One "
+            "under SquaredEuclidean, Relevance, Matrix, LocalMatrix, Minkowski or Cosine can."
+        )
 
     # What it learns.
 

@@ -10,6 +10,7 @@ from fastlvq._data.summary import Summary
 from fastlvq._distances.base import Distance, Embedding
 from fastlvq._distances.coordinates import Coordinates
 from fastlvq._distances.kernels import kernels_for
+from fastlvq._graph import Graph
 
 
 def unit_rows(rows: Array) -> Array:
@@ -97,6 +98,12 @@ class Cosine(Distance):
 
     def _embedding(self, centre: Array) -> Embedding | None:
         return Embedding(_OntoSphere(len(centre)), lambda squares: 0.5 * squares)
+
+    def _in_graph(self, graph: Graph, x: str, prototypes: Array, *, gaps: bool = False) -> str:
+        x = graph("Div", x, graph.reduce("ReduceMax", graph("Abs", x), 1, keep=True))
+        x = graph("Div", x, graph("Sqrt", graph.sum_of_squares(x, 1, keep=True)))
+        x = graph.finite(x, "a row is all zeros, and so has no direction")
+        return graph("Mul", graph.squared_distances(x, unit_rows(prototypes.astype(float))), 0.5)
 
     def _feature_terms(self, x: Array, w: Array) -> Array:
         return 0.5 * np.square(unit_rows(x) - unit_rows(w))

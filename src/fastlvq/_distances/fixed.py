@@ -9,6 +9,7 @@ import numpy as np
 from fastlvq._checks import Array, check_number
 from fastlvq._distances.base import Distance, Embedding
 from fastlvq._distances.coordinates import Roots
+from fastlvq._graph import Graph
 
 
 class SquaredEuclidean(Distance):
@@ -27,6 +28,9 @@ class SquaredEuclidean(Distance):
 
     def _embedding(self, centre: Array) -> Embedding | None:
         return Embedding()
+
+    def _in_graph(self, graph: Graph, x: str, prototypes: Array, *, gaps: bool = False) -> str:
+        return graph.squared_distances(x, prototypes, gaps=gaps)
 
 
 def as_distance(distance: object) -> Distance:
@@ -77,6 +81,20 @@ class Minkowski(Distance):
 
     def _embedding(self, centre: Array) -> Embedding | None:
         return Embedding(convert=np.sqrt) if self.p == 2 else None
+
+    def _in_graph(self, graph: Graph, x: str, prototypes: Array, *, gaps: bool = False) -> str:
+        if self.p == 2:
+            return graph("Sqrt", graph.squared_distances(x, prototypes))
+        sizes = graph("Abs", graph.differences(x, prototypes))
+        if self.p == 1:
+            return graph.reduce("ReduceSum", sizes, 2)
+        if self.p == math.inf:
+            return graph.reduce("ReduceMax", sizes, 2)
+        # In units of the largest difference, no power overflows.
+        unit = graph("Max", graph.reduce("ReduceMax", sizes, 2, keep=True), 1e-300)
+        powers = graph("Pow", graph("Div", sizes, unit), float(self.p))
+        root = graph("Pow", graph.reduce("ReduceSum", powers, 2, keep=True), 1 / self.p)
+        return graph("Flatten", graph("Mul", root, unit))
 
 
 class GaussianKernel(Distance):

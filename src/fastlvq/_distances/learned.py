@@ -12,6 +12,7 @@ from fastlvq._distances.base import NOT_FITTED, Distance, Earlier, Embedding
 from fastlvq._distances.coordinates import Roots
 from fastlvq._distances.fixed import SquaredEuclidean
 from fastlvq._distances.kernels import Projector
+from fastlvq._graph import Graph
 
 
 class Learned(Distance):
@@ -146,6 +147,11 @@ class Relevance(Learned):
 
     def _linear_map(self) -> Array:
         return np.sqrt(self._values)
+
+    def _in_graph(self, graph: Graph, x: str, prototypes: Array, *, gaps: bool = False) -> str:
+        centre, roots = prototypes[0].astype(np.float64), self._linear_map()
+        scaled = graph("Mul", graph("Sub", x, centre), roots)
+        return graph.squared_distances(scaled, (prototypes - centre) * roots, gaps=gaps)
 
     def _initial(
         self, data: WorkingRows, prototypes: Array, labels: Array, earlier: Earlier = NOT_FITTED

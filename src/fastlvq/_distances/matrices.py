@@ -11,6 +11,7 @@ from fastlvq._data.axes import canonical_omega, leading_directions
 from fastlvq._data.frame import WorkingRows
 from fastlvq._distances.base import NOT_FITTED, Distance, Earlier, Embedding
 from fastlvq._distances.learned import Learned
+from fastlvq._graph import Graph
 
 # Up to so many features, Ω is square even for fewer rows.
 _ALWAYS_SQUARE = 256
@@ -72,6 +73,18 @@ class Projecting(Learned):
 
     def _linear_map(self) -> Array:
         return self._parameters()
+
+    def _in_graph(self, graph: Graph, x: str, prototypes: Array, *, gaps: bool = False) -> str:
+        groups, parts = self._groups(len(prototypes)), []
+        for group in np.unique(groups):
+            own, omega = prototypes[groups == group].astype(np.float64), self._stack[group]
+            if gaps:
+                mapped = graph("MatMul", graph.differences(x, own, gaps=True), omega.T)
+                parts.append(graph.sum_of_squares(mapped, 2))
+            else:
+                mapped = graph("MatMul", graph("Sub", x, own[0]), omega.T)
+                parts.append(graph.squared_distances(mapped, (own - own[0]) @ omega.T))
+        return graph.columns(graph.beside(parts), groups.argsort(kind="stable").argsort())
 
     def _coordinates(self) -> Array:
         return self._stack.astype(np.float64)

@@ -14,8 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastlvq._checks import Array, check_number
 from fastlvq._estimators.base import all_or_nothing
+from fastlvq._estimators.export import ExportMixin, exportable
 from fastlvq._estimators.labels import LabelClassifierMixin
 from fastlvq._estimators.state import POSITIVE, State
+from fastlvq._graph import Graph, Input
 from fastlvq._inspection.data import Data, fit
 from fastlvq._inspection.held_out import class_probabilities
 
@@ -26,7 +28,7 @@ _CERTAIN = 700.0
 _NUDGE = 1e-9
 
 
-class OperatingPoint(LabelClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class OperatingPoint(LabelClassifierMixin, ExportMixin, MetaEstimatorMixin, BaseEstimator):
     """Turn a classifier's probabilities into the decisions that a use calls for.
 
     Give one of ``sensitivity``, ``specificity`` and ``costs``. The rule is chosen on out-of-fold
@@ -129,6 +131,14 @@ class OperatingPoint(LabelClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _expected_costs(self, probabilities: Array) -> Array:
         return probabilities.astype(np.float64) ** self.exponent_ @ self.weights_
+
+    def _graph_inputs(self, dtype: np.dtype | None) -> list[Input]:
+        return exportable(self.estimator_)._graph_inputs(dtype)
+
+    def _in_graph(self, graph: Graph, inputs: list[str]) -> list[str]:
+        probabilities = exportable(self.estimator_)._in_graph(graph, inputs)[1]
+        costs = graph("MatMul", graph("Pow", probabilities, float(self.exponent_)), self.weights_)
+        return [graph("Gather", self.classes_, graph.least(costs)), probabilities]
 
     def _check_target(self) -> None:
         name = "specificity" if self.sensitivity is None else "sensitivity"
