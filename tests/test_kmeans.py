@@ -8,6 +8,7 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
+from fastlvq import GLVQ
 from fastlvq._kmeans.partition import Partition
 from fastlvq._kmeans.solver import kmeans
 
@@ -94,3 +95,18 @@ def test_wide_rows_give_the_same_bits_on_two_threads_and_keep_a_group_off_the_le
     one, two = (solve(X, 91, n_jobs=n_jobs) for n_jobs in (1, 2))
     assert_array_equal(one.centres, two.centres)
     assert adjusted_rand_score(one.labels, truth) == 1
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_classifiers_start_ignores_the_names_of_classes_and_counts_weights_as_rows():
+    X, y = make_blobs(300, 4, centers=3, cluster_std=4, random_state=0)
+    weights = np.random.default_rng(0).integers(1, 4, size=300)
+
+    def fitted(X, y, weights):
+        model = GLVQ(prototypes_per_class=5, max_iter=1, random_state=0)
+        prototypes = model.fit(X, y, sample_weight=weights).prototypes_
+        return prototypes[np.argsort(prototypes[:, 0])]
+
+    expected = fitted(X, y, weights)
+    assert_allclose(fitted(X, 2 - y, weights), expected, atol=1e-6)
+    assert_allclose(fitted(X.repeat(weights, axis=0), y.repeat(weights), None), expected, atol=1e-6)

@@ -12,6 +12,7 @@ from fastlvq._distances.base import Distance
 from fastlvq._kmeans.centroids import Means, centroids
 from fastlvq._kmeans.solver import CHEAP_WORK, round_work
 from fastlvq._sources.samples import Samples, Source
+from fastlvq._starts.quantisation import random_rows
 
 _MOST_CHEAP_STEPS = 10
 _SUMMARY_ROWS = 256
@@ -38,8 +39,17 @@ def fit_batch(
         start = rows[random_rows(weights, count, rng)]
     else:
         start = None
-    options = {"max_rounds": max_rounds, "n_jobs": source.n_jobs, "report": report}
-    found, n_rounds = centroids(rows, weights, count, distance, rng, start=start, **options)
+    found, n_rounds = centroids(
+        rows,
+        weights,
+        count,
+        distance,
+        rng,
+        start,
+        source.n_jobs,
+        max_rounds=max_rounds,
+        report=report,
+    )
     prototypes = np.resize(found, (count, rows.shape[1]))
 
     # A sample leaves noise in the means, and rows that were grouped in an embedding may prefer
@@ -58,13 +68,6 @@ def fit_batch(
         if np.array_equal(prototypes, before):
             break
     return *assign(source, prototypes, distance, distance._for_averaging), n_rounds
-
-
-def random_rows(weights: Array, count: int, rng: np.random.Generator) -> Array:
-    """The numbers of ``count`` rows, drawn by their weights; with repeats only if there must be."""
-    chances = weights / weights.sum()
-    too_few = bool(np.count_nonzero(chances) < count)
-    return rng.choice(len(weights), count, replace=too_few, p=chances)
 
 
 def _means(prototypes: Array, distance: Distance, samples: Samples) -> Means:

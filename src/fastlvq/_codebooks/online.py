@@ -1,31 +1,32 @@
 """The online solver: one step for each row, under any distance that has a gradient."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from fastlvq._checks import Array, contiguous
 from fastlvq._codebooks.assignment import assign
-from fastlvq._codebooks.batch import random_rows
 from fastlvq._distances.base import Distance
 from fastlvq._model import Model
 from fastlvq._rules.base import Rule
-from fastlvq._rules.competitive import Competitive
-from fastlvq._rules.kohonen import OLVQ1
-from fastlvq._search.index import Search
+from fastlvq._rules.competitive import Competitive, running_means
+from fastlvq._solvers.competition import compete
 from fastlvq._solvers.sgd import scheduled
-from fastlvq._solvers.steps import Stepper, step_gain
 from fastlvq._sources.samples import Samples
-from fastlvq._starts import prototypes as starts
+from fastlvq._starts.quantisation import quantise, random_rows
 
 _STEPS_PER_PROTOTYPE = 2000
 _MAX_DEFAULT_EPOCHS = 100
 _DRAW_ROWS = 10_000
 _DRAW_ROWS_PER_PROTOTYPE = 10
 _DRAW_CELLS = 2**22
-_RELOCATION_TRIALS = 16
-_MAX_RELOCATIONS = 100
+
+Report = Callable[[int, int], object]
+
+
+def _silent(done: int, total: int) -> None:
+    """A report that shows nothing."""
 
 
 class Competition:
@@ -40,8 +41,6 @@ class Competition:
         self.frame = distance._frame(summary, samples.dtype)
         self.distance = distance._with_spread(lambda: summary.spread)._bind(count, n_features)
         self.working_distance = self.distance._in_unit(self.frame.unit)
-        # Starts and step sizes are found before it is known which prototype gets which matrix.
-        self.shared_distance = self.working_distance._for_any_prototype()
 
         # A pass has one step for each row of positive weight, and shows rows by their weights.
         self.n_rows = int(summary.class_rows.sum())
@@ -60,16 +59,13 @@ class Competition:
     def start(self, init: str | Array) -> Array:
         if not isinstance(init, str):
             return self.admit(init)
-        rows, weights, distance = (
-            self.rows,
-            self.drawn.weights_at(slice(None)),
-            self.shared_distance,
-        )
+        # Starts are found before it is known which prototype gets which matrix.
+        distance = self.working_distance._for_any_prototype()
+        rows, weights = self.rows, self.drawn.weights_at(slice(None))
         if init == "random":
             picked = random_rows(weights, self.count, self.rng)
             return self.frame.to_user(distance._as_prototypes(rows[picked]))
-        prototypes = starts.quantise(rows, weights, self.count, distance, self.rng)
-        return self.frame.to_user(_relocated(prototypes, rows, weights, distance, self.rng))
+        return self.frame.to_user(quantise(rows, weights, self.count, distance, self.rng))
 
     def admit(self, rows: Array) -> Array:
         """A copy of the rows that can serve as prototypes."""
@@ -85,27 +81,19 @@ class Competition:
         schedule: str,
         n_epochs: int,
         shuffle: bool,
-        report: Callable[[int, int], object] = lambda done, total: None,
+        report: Report = _silent,
     ) -> Array:
-        stepper, gain = self._stepper(prototypes, Competitive())
-        n_steps, all_steps = 0, n_epochs * self.n_rows
-        for epoch in range(n_epochs):
-            for order in self.samples.epoch(self.rng if shuffle else None, self.mean_weight):
-                left = scheduled(schedule, (n_steps + np.arange(len(order))) / all_steps)
-                stepper.step(order, rate * gain * left, np.zeros(len(order)))
-                n_steps += len(order)
-            report(epoch + 1, n_epochs)
-        return self.frame.to_user(stepper.model().prototypes)
+        def rates(steps: Array) -> Array:
+            return rate * scheduled(schedule, steps / (n_epochs * self.n_rows))
+
+        return self._compete(
+            prototypes, Competitive(), self._passes(n_epochs, shuffle, report), rates
+        )
 
     def average(self, prototypes: Array, won: Array, highest_rate: float, shuffle: bool) -> Array:
-        """One pass in which each prototype goes on as the running mean of the rows it has won."""
-        wins = won / self.mean_weight
-        # With one class, OLVQ1 always attracts, and takes a rate from 1/n to 1/(n + 1).
-        rule = OLVQ1(rates=np.minimum(1 / (wins + 1), highest_rate), highest_rate=1.0)
-        stepper, gain = self._stepper(prototypes, rule)
-        for order in self.samples.epoch(self.rng if shuffle else None, self.mean_weight):
-            stepper.step(order, np.full(len(order), gain), np.zeros(len(order)))
-        return self.frame.to_user(stepper.model().prototypes)
+        """One pass in which each prototype goes on as the running mean of the weight it has won."""
+        rule = running_means(won / self.mean_weight, highest_rate)
+        return self._compete(prototypes, rule, self._passes(1, shuffle), np.ones_like)
 
     def revive(self, prototypes: Array) -> Array:
         """The prototypes, each of which wins some drawn row."""
@@ -114,33 +102,15 @@ class Competition:
     def _to_working(self, rows: Array) -> Array:
         return contiguous(self.frame.to_working(rows), self.frame.dtype)
 
-    def _stepper(self, prototypes: Array, rule: Rule) -> tuple[Stepper, float]:
+    def _passes(self, n_epochs: int, shuffle: bool, report: Report = _silent) -> Iterator[Array]:
+        for epoch in range(n_epochs):
+            yield from self.samples.epoch(self.rng if shuffle else None, self.mean_weight)
+            report(epoch + 1, n_epochs)
+
+    def _compete(
+        self, prototypes: Array, rule: Rule, orders: Iterable[Array], rate: Callable[[Array], Array]
+    ) -> Array:
         working = self.distance._trainable(self._to_working(prototypes))
         labels = np.zeros(self.count, np.intp)
         model = Model.in_frame(self.frame, working, labels, self.working_distance, rule)
-        gain = step_gain(self.rows, working, self.shared_distance)
-        return Stepper(self.samples, model), gain
-
-
-def _relocated(
-    prototypes: Array, rows: Array, weights: Array, distance: Distance, rng: np.random.Generator
-) -> Array:
-    """Move the least useful prototype to a badly served row, for as long as that lowers the error.
-
-    Small steps cannot do this: they leave two prototypes in one cluster while another has none.
-    """
-    prototypes = prototypes.copy()
-    for _ in range(min(len(prototypes) - 1, _MAX_RELOCATIONS)):
-        index, value = Search(prototypes, distance).k_nearest(rows, 2, n_jobs=1)
-        errors, second = np.maximum(value.T.astype(np.float64, order="C"), 0) * weights
-        if not errors.any():
-            break
-        losses = np.bincount(index[:, 0], second - errors, len(prototypes))
-        trials = rng.choice(len(rows), _RELOCATION_TRIALS, p=errors / errors.sum())
-        homes = distance._as_prototypes(rows[trials])
-        would_be = Search(homes, distance).pairwise(rows, n_jobs=1) * weights[:, None]
-        gains = np.maximum(errors[:, None] - would_be, 0).sum(axis=0)
-        if gains.max() <= losses.min():
-            break
-        prototypes[losses.argmin()] = homes[gains.argmax()]
-    return prototypes
+        return self.frame.to_user(compete(self.samples, model, self.rows, orders, rate))

@@ -38,7 +38,6 @@ def centroids(
     count: int,
     distance: Distance,
     rng: np.random.Generator,
-    *,
     start: Array | None = None,
     n_jobs: int | None = 1,
     **options: Any,
