@@ -46,7 +46,7 @@ class Uncertainty:
     def __init__(self, held: HeldOut, level: float, widening: float) -> None:
         self.held, self.level, self.widening = held, level, widening
         self.n_units = len(np.unique(held.units))
-        self.units_per_row = self.n_units / len(np.unique(held.tested.rows))
+        self.design_effect = _design_effect(held)
 
     def error(self, estimate: Estimate) -> tuple[float, int]:
         """The standard error, and its degrees of freedom."""
@@ -63,9 +63,9 @@ class Uncertainty:
         error, freedom = self.error(estimate)
         reach = float(student.ppf((1 + self.level) / 2, freedom))
         if estimate.most_rows is not None:
-            n = estimate.most_rows * self.units_per_row
+            n = estimate.most_rows / self.design_effect
             if error > 0 and 0 < value < 1:
-                n = min(value * (1 - value) / error**2, estimate.most_rows)
+                n = min(value * (1 - value) / error**2, n)
             return Interval(value, *_wilson(value, n, reach))
         if estimate.positive and value > 0:
             factor = float(np.exp(min(reach * error / value, 50)))
@@ -80,6 +80,19 @@ class Uncertainty:
         if error == 0:
             return float(abs(estimate.value) < 1e-12)
         return float(2 * student.sf(abs(estimate.value) / error, freedom))
+
+
+def _design_effect(held: HeldOut) -> float:
+    """How many rows are worth one independent row, as those of a group get similar scores.
+
+    Near 0 or 1, a share rests on too few errors to tell this by itself.
+    """
+    own = held.tested.ranks[np.arange(len(held.codes)), held.codes]
+    apart = own - held.mean_by(held.codes, own, len(held.data.classes))[held.codes]
+    by_unit, by_row = np.bincount(held.units, apart), np.bincount(held.tested.rows, apart)
+    if np.abs(apart).max() < 1e-12:
+        return len(np.unique(held.tested.rows)) / len(np.unique(held.units))
+    return max(float(by_unit @ by_unit / (by_row @ by_row or 1)), 1.0)
 
 
 def _wilson(share: float, n: float, reach: float) -> tuple[float, float]:
@@ -133,7 +146,4 @@ def widening(held: HeldOut, tested: Array, repeated: Array) -> float:
     entries_per_row = len(tested) / len(np.unique(held.tested.rows))
     trained = np.mean([len(train) for train, _ in held.splits]) / len(held.data.y)
     from_training = between_models * entries_per_row**2 * n_units * trained / (1 - trained)
-    return float(1 + _TRAINING_WEIGHT * min(from_training / (sums @ sums), 1))
-
-
-_TRAINING_WEIGHT = 2
+    return float(1 + 2 * min(from_training / (sums @ sums), 1))
