@@ -6,6 +6,9 @@ import numpy as np
 
 from fastlvq._checks import Array
 
+# A summary of fewer rows than this comes too near to showing one of them.
+FEWEST_ROWS = 5
+
 
 def mean_and_spread(values: Array) -> tuple[Array, Array]:
     """Over the first axis, leaving out NaN. A cell that is NaN throughout stays so."""

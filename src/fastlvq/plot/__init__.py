@@ -17,12 +17,16 @@ from fastlvq.plot._features import explanation, relevance_matrix, relevances, sp
 from fastlvq.plot._map import discriminative_map
 from fastlvq.plot._page import study
 from fastlvq.plot._prototypes import prototypes
+from fastlvq.plot._validation import calibration, decision_curve, precision_recall
 
 __all__ = [
+    "calibration",
+    "decision_curve",
     "discriminative_map",
     "explanation",
     "learning_curve",
     "panel_curve",
+    "precision_recall",
     "prototypes",
     "regions",
     "regions_curve",

@@ -11,9 +11,11 @@ from numpy.typing import ArrayLike
 from fastlvq._checks import Array
 from fastlvq._estimators.labels import as_labels, class_order, declared_order, encode_labels
 from fastlvq._inspection.reading import Reading, pieces
+from fastlvq._inspection.text import FEWEST_ROWS
 from fastlvq._inspection.thresholds import expected_costs
 from fastlvq._inspection.unwrap import Inner, unwrap, without_names
 from fastlvq.plot import _style
+from fastlvq.plot._outlines import outline
 from fastlvq.plot._planes import Plane, planes
 
 _PIXELS, _MOST_POINTS, _MOST_RINGS = 200, 5000, 100
@@ -28,6 +30,7 @@ def discriminative_map(
     *,
     new: ArrayLike | None = None,
     regions: bool = True,
+    points: bool = True,
     ax: Axes | None = None,
 ) -> Axes:
     """Rows, prototypes and the classes' regions on a plane, with how well it agrees with the model.
@@ -49,6 +52,9 @@ def discriminative_map(
         Unlabelled rows, drawn as crosses.
     regions : bool, default=True
         Whether to shade the classes' regions, as the prototypes' projections divide the plane.
+    points : bool, default=True
+        Whether to draw each row. Otherwise, smoothed outlines enclose half and nine tenths of each
+        class's rows, and a class of fewer than five rows is left out, so that no individual shows.
     ax : Axes, optional
     """
     inner = unwrap(model)
@@ -76,12 +82,15 @@ def discriminative_map(
         plane, astray = _truest(candidates, inner, filled, predicted)
     else:
         plane = next(candidates)
-    points, ax = plane.project(filled), _style.axes(ax)
-    size = float(np.clip(6000 / len(points), 4, 18))
+    places, ax = plane.project(filled), _style.axes(ax)
+    size = float(np.clip(6000 / len(places), 4, 18))
+    shown = [label for label in classes if points or (labels == label).sum() >= FEWEST_ROWS]
     handles = [
-        _scatter(ax, points[labels == label], number, s=size, alpha=0.6, linewidths=0)
+        _scatter(ax, places[(labels == label) & points], number, s=size, alpha=0.6, linewidths=0)
         for number, label in enumerate(classes)
     ]
+    for label in [] if points else shown:
+        outline(ax, places[labels == label], _style.colour(classes.index(label)))
     names, x_label = list(classes), plane.labels[0]
     if new is not None:
         across, up = plane.project(_rows(inner, new)[1]).T
@@ -90,12 +99,12 @@ def discriminative_map(
         )
         names.append("new")
     if has_regions:
-        handles.append(_draw_prototypes(ax, inner.model, plane, classes))
+        handles.append(_draw_prototypes(ax, inner.model, plane, classes, shown))
         names.append("prototype")
     if has_regions and regions:
-        if 0 < astray.sum() <= _MOST_RINGS:
+        if points and 0 < astray.sum() <= _MOST_RINGS:
             ring: dict[str, Any] = {"facecolors": "none", "edgecolors": "0.25", "linewidths": 0.5}
-            handles.append(ax.scatter(points[astray, 0], points[astray, 1], s=2.5 * size, **ring))
+            handles.append(ax.scatter(places[astray, 0], places[astray, 1], s=2.5 * size, **ring))
             names.append("misplaced")
         _shade(ax, inner, plane, classes)
         x_label += f"\n{_agreement(astray, predicted)}"
@@ -169,12 +178,14 @@ def _scatter(ax: Axes, points: Array, number: int, **options: Any) -> Any:
     return ax.scatter(points[:, 0], points[:, 1], color=colour, marker=marker, **options)
 
 
-def _draw_prototypes(ax: Axes, model: Any, plane: Plane, classes: list[Any]) -> Any:
+def _draw_prototypes(
+    ax: Axes, model: Any, plane: Plane, classes: list[Any], shown: list[Any]
+) -> Any:
     """Returns a handle for the legend."""
     centres = plane.project(model.prototypes_)
     size = 130 if len(centres) <= 12 else 60
     for number, label in enumerate(classes):
-        own = centres[model.prototype_labels_ == label]
+        own = centres[(model.prototype_labels_ == label) & (label in shown)]
         _scatter(ax, own, number, s=size, edgecolors="black", zorder=3)
     return ax.scatter([], [], s=60, color="white", edgecolors="black")
 
