@@ -19,6 +19,7 @@ from fastlvq._inspection.relevance import Relevances, relevances
 from fastlvq._inspection.result import LearningCurve, Study
 from fastlvq._inspection.roc import Roc
 from fastlvq._inspection.study import study
+from fastlvq._report.report import report
 
 __all__ = [
     "AboveNoise",
@@ -47,5 +48,6 @@ __all__ = [
     "predict_or_reject",
     "rejection_curve",
     "relevances",
+    "report",
     "study",
 ]

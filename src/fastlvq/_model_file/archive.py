@@ -27,7 +27,7 @@ def is_portable(dtype: np.dtype) -> bool:
 
 
 def write(path: str, document: dict[str, Any], arrays: Mapping[str, Array]) -> None:
-    with _replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(_entry(DOCUMENT), json.dumps(document, indent=1, allow_nan=False))
         for name, array in arrays.items():
             with archive.open(_entry(name), "w", force_zip64=array.nbytes > 2**30) as member:
@@ -43,7 +43,7 @@ def _entry(name: str) -> zipfile.ZipInfo:
 
 
 @contextlib.contextmanager
-def _replacing(path: str) -> Iterator[IO[bytes]]:
+def replacing(path: str) -> Iterator[IO[bytes]]:
     """A new file, which takes the place of ``path`` once it is complete and on the disk."""
     target = os.path.realpath(path)
     if os.path.exists(target) and not os.path.isfile(target):

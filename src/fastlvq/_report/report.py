@@ -1,0 +1,102 @@
+"""``report``: gathers the sections of the page, and writes it."""
+
+import os
+from importlib.resources import files
+from typing import Any
+
+from fastlvq._checks import check_switch
+from fastlvq._inspection.panel import Panel
+from fastlvq._inspection.result import Study
+from fastlvq._inspection.text import FEWEST_ROWS
+from fastlvq._inspection.unwrap import unwrap
+from fastlvq._model_file.archive import replacing
+from fastlvq._report import cohort, findings, method
+
+
+def report(
+    study: Study,
+    path: str | os.PathLike[str],
+    *,
+    title: str = "Validation of a prediction model",
+    positive: Any = None,
+    baseline: Any = None,
+    panel: Panel | None = None,
+    error_rate: float | None = 0.05,
+    rows: bool = False,
+) -> None:
+    """Write a study as one HTML file, for a colleague who has no Python.
+
+    The file holds a summary of the data, the validated figures, the markers, the prototypes, the
+    map, the method and the versions. It needs no network, runs no script, and prints well. It
+    appears whole or not at all. This needs the extra ``fastlvq[plot]``.
+
+    Parameters
+    ----------
+    study : Study
+    path : str or path
+    title : str, optional
+    positive : label, optional
+        The class to detect, as for :meth:`Study.metrics`.
+    baseline : classifier, pipeline or Study, optional
+        Adds the comparison of :meth:`Study.compare`.
+    panel : Panel, optional
+        Adds its curve and its markers.
+    error_rate : float or None, default=0.05
+        For :meth:`Study.above_noise`, which takes up to 19 more fits. None leaves it out.
+    rows : bool, default=False
+        Whether the file may show individuals: a table of each row's prediction, each row's point
+        on the map, and summaries and prototypes of fewer than five rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fastlvq import GRLVQ, inspection
+    >>> result = inspection.study(GRLVQ(), *load_iris(return_X_y=True, as_frame=True), cv=3)
+    >>> report(result, "iris.html", title="Three irises")  # doctest: +SKIP
+    """
+    if not isinstance(study, Study):
+        raise ValueError(
+            f"report takes what inspection.study returns, not a {type(study).__name__}."
+        )
+    if not (panel is None or isinstance(panel, Panel)):
+        raise ValueError(
+            f"panel must be what inspection.panel returns, not a {type(panel).__name__}."
+        )
+    # These need the extra, and the pictures stand on the public modules.
+    import jinja2
+
+    from fastlvq._report import pictures
+
+    fewest = 1 if check_switch(rows, "rows") else FEWEST_ROWS
+    code, inner = study._code(positive), unwrap(study.model)
+    positive = None if code is None else study.classes.tolist()[code]
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: (files(__package__) / name).read_text("utf-8")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    with replacing(os.fsdecode(path)) as file:  # First, so that a bad path costs no waiting.
+        tested = error_rate is not None and study.importances is not None
+        noise = study.above_noise(error_rate) if tested else None  # type: ignore[arg-type]
+        page = environment.get_template("report.html").render(
+            title=title,
+            positive=positive,
+            fewest=fewest,
+            cohort=cohort.describe(study, fewest),
+            figures=findings.figures(study, code),
+            classes=findings.classes(study, inner),
+            comparison=None if baseline is None else findings.comparison(study, baseline),
+            noise=noise,
+            markers=findings.markers(study, noise),
+            panel=None if panel is None else findings.panel(panel),
+            prototypes=findings.prototypes(study, inner, fewest),
+            curves=pictures.curves(study, positive),
+            panel_curve=None if panel is None else pictures.panel_curve(panel),
+            map=pictures.discriminative_map(study, points=rows),
+            method=method.describe(study, inner),
+            versions=method.versions(),
+            rows=study._row_table().cells(None) if rows else None,
+        )
+        file.write(page.encode("utf-8", "replace"))
