@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from fastlvq._kernels import search as kernels
 from fastlvq._search.euclidean import EuclideanSearch
 from fastlvq._search.screen import round_to_grid
+from fastlvq._search.sketches import spread_sample
 
 pytestmark = pytest.mark.kernel
 both_precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -29,7 +30,7 @@ def search(X, prototypes, k, bits):
 def assert_every_path_sorts_the_table(X, prototypes):
     table = table_of(X, prototypes)
     order = np.argsort(table, axis=1, kind="stable")
-    for k in {1, min(2, len(prototypes)), min(9, len(prototypes))}:
+    for k in {1, min(2, len(prototypes)), min(9, len(prototypes)), min(40, len(prototypes))}:
         for bits in (None, *kernels.SCREEN_BITS):
             for rows in (slice(None), slice(1), slice(-5, None)):
                 bad_row, index, value = search(X[rows], prototypes, k, bits)
@@ -111,14 +112,14 @@ def test_rounds_the_prototypes_only_once_that_pays_and_survives_pickling():
     index, value = np.empty(2000, np.intp), np.empty(2000)
     prepared = EuclideanSearch(prototypes)
     prepared.nearest(X[:30], index[:30], value[:30])
-    assert prepared.screen.grid is None
+    assert not prepared.screen.grids
     prepared.nearest(X, index, value)
-    assert prepared.screen.grid.usable
+    assert [grid.usable for grid in prepared.screen.grids.values()] == [True]
     pickle.loads(pickle.dumps(prepared)).nearest(X, index, value)
     assert_array_equal(index, table_of(X, prototypes).argmin(axis=1))
 
 
-@pytest.mark.parametrize(("bits", "most"), [(16, 1.1), (8, 5)])
+@pytest.mark.parametrize(("bits", "most"), [(16, 1.1), (8, 5), (7, 12)])
 def test_the_screen_rules_out_nearly_all(bits, most):
     if bits not in kernels.SCREEN_BITS:
         pytest.skip(f"This instruction set has no screen of {bits} bits.")
@@ -130,13 +131,56 @@ def test_the_screen_rules_out_nearly_all(bits, most):
     assert 1 <= grid.rechecks / grid.rows < most
 
 
-@pytest.mark.skipif(8 not in kernels.SCREEN_BITS, reason="This instruction set has one screen.")
-@pytest.mark.parametrize(("outlier", "bits"), [(0, 8), (300, 16)])
+@pytest.mark.skipif(len(kernels.SCREEN_BITS) == 1, reason="This instruction set has one screen.")
+@pytest.mark.parametrize(("outlier", "bits"), [(0, min(kernels.SCREEN_BITS)), (300, 16)])
 def test_gives_up_bytes_where_they_are_too_coarse(outlier, bits):
     rng = np.random.default_rng(0)
-    X, prototypes = rng.normal(size=(500, 64)), rng.normal(size=(1000, 64))
+    X, prototypes = rng.normal(size=(500, 64)), rng.normal(size=(2100, 64))
     prototypes[7, 7] = outlier
     prepared = EuclideanSearch(prototypes)
     for _ in range(2):
         prepared.nearest(X, np.empty(500, np.intp), np.empty(500))
-    assert prepared.screen.grid.bits == bits
+    assert list(prepared.screen.grids) == [bits]
+
+
+@pytest.mark.parametrize("d", [8, 9, 128, 200])
+def test_dot_products_at_the_limit_of_their_bits(d):
+    """Rows along or against a prototype, all of whose coordinates are of one size."""
+    prototypes = np.random.default_rng(0).choice([-1.0, 1.0], (150, d))
+    prototypes[0] = 1
+    prototypes = np.vstack([prototypes, -prototypes])
+    for stretch in (1, 1.02, 5):
+        assert_every_path_sorts_the_table(stretch * prototypes[::5], prototypes)
+
+
+def test_one_row_at_a_time_comes_to_be_screened():
+    rng = np.random.default_rng(0)
+    X, prototypes = rng.normal(size=(60, 1, 64)), rng.normal(size=(5001, 64))
+    prepared, index = EuclideanSearch(prototypes), np.empty((60, 1), np.intp)
+    for row, found in zip(X, index, strict=True):
+        prepared.nearest(row, found, np.empty(1))
+    assert_array_equal(index[:, 0], table_of(X[:, 0], prototypes).argmin(axis=1))
+    (grid,) = prepared.screen.grids.values()
+    assert grid.rechecks < 0.03 * 5001 * grid.rows
+
+
+@both_precisions
+@pytest.mark.parametrize("k", [64, 1024])
+@pytest.mark.parametrize("kind", ["plain", "ties", "the sample is nearest"])
+def test_many_neighbours(dtype, k, kind):
+    rng = np.random.default_rng(0)
+    X, prototypes = rng.normal(size=(60, 12)), rng.normal(size=(17 * k, 12))
+    if kind == "ties":
+        X, prototypes = np.round(X / 3), np.round(prototypes / 3)
+    elif kind == "the sample is nearest":
+        prototypes[spread_sample(np.arange(17 * k), 17 * k // 16)[: k // 2]] /= 100
+    X, prepared = X.astype(dtype), EuclideanSearch(prototypes.astype(dtype))
+    prepared.screen.rows_before_grid = 0
+    index, value = np.empty((60, k), np.intp), np.empty((60, k), dtype)
+    assert prepared.k_nearest(X, index, value) == -1
+    assert any(grid.rows for grid in prepared.screen.grids.values())
+    table = table_of(X, prepared.prototypes)
+    assert_array_equal(index, np.argsort(table, axis=1, kind="stable")[:, :k])
+    assert_array_equal(value, np.sort(table, axis=1)[:, :k])
+    X[[31, 40], 2] = np.nan
+    assert prepared.k_nearest(X, index, value) == 31

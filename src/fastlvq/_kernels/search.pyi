@@ -3,7 +3,6 @@ from fastlvq._checks import Array
 VNNI: bool
 TILE_ROWS: int
 SCREEN_BITS: list[int]
-SCREEN_MAX_K: int
 SCREEN_MAX_FEATURES: int
 TREE_MAX_FEATURES: int
 PANEL: int
@@ -40,6 +39,7 @@ class Prototypes:
         value: Array,
         grid: Grid | None,
         callback: tuple[int, int] | None = None,
+        has_ceilings: bool = False,
     ) -> int: ...
 
 class Tree:

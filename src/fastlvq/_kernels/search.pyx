@@ -21,7 +21,6 @@ from fastlvq._kernels.cpu import LEVEL, NAME
 
 cdef extern from "search.h" nogil:
     enum:
-        FL_SCREEN_MAX_K
         FL_SCREEN_MAX_FEATURES
         FL_SCREEN_PADDING
 
@@ -54,6 +53,7 @@ cdef extern from "search.h" nogil:
         void *value
         fl_measure measure
         void *context
+        int has_ceilings
 
     ctypedef struct fl_search:
         ptrdiff_t (*pairwise)(const fl_query *) noexcept nogil
@@ -122,8 +122,7 @@ cdef bint use_vnni = (
 
 VNNI = use_vnni
 TILE_ROWS = fl_screen_for(level, use_vnni, 16).tile_rows
-SCREEN_BITS = [16, 8] if use_vnni else [16]
-SCREEN_MAX_K = FL_SCREEN_MAX_K
+SCREEN_BITS = [16, 8] if use_vnni else [16, 7] if NAME == "avx2" else [16]
 SCREEN_MAX_FEATURES = FL_SCREEN_MAX_FEATURES
 TREE_MAX_FEATURES = FL_TREE_MAX_FEATURES
 
@@ -243,9 +242,12 @@ cdef class Prototypes:
             bad_row = self.search.pairwise(&query)
         return bad_row
 
-    def k_nearest(self, X, ptrdiff_t k, index, value, Grid grid, callback=None):
+    def k_nearest(
+        self, X, ptrdiff_t k, index, value, Grid grid, callback=None, bint has_ceilings=False
+    ):
         """`callback` holds the addresses of an `fl_measure` and of its context."""
         cdef fl_query query = self.query(X, value)
+        query.has_ceilings = has_ceilings
         if callback is not None:
             query.measure = <fl_measure><uintptr_t>callback[0]
             query.context = <void *><uintptr_t>callback[1]

@@ -27,9 +27,9 @@ class BoundIndex:
         self.build_cost = 3e6 + 1000 * d * self.width + m * (d * self.sketch_cost + 2000)
 
     def expected_saving(self, k: int, plain_cost: float, n_rows: float) -> float:
-        """If few axes hold the variance, boxes leave a quarter of the pairs, and sketches 1%."""
+        """If few axes hold the variance, boxes leave a fifth of the pairs, and sketches 1%."""
         m, d = self.prototypes.shape
-        saving = plain_cost - self._cost(1, m / 4, m / 100 + 10 * k, 5 * k)
+        saving = plain_cost - self._cost(1, m / 5, m / 100 + 10 * k, 5 * k)
         if n_rows * saving < self.build_cost or self.effective_dimension > 0.7 * d:
             return 0
         return saving if self.effective_dimension < self.width / 2 else DOUBTFUL_SAVING * plain_cost

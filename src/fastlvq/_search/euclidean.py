@@ -1,6 +1,9 @@
 """Exact search under the squared Euclidean distance."""
 
 import functools
+import math
+
+import numpy as np
 
 from fastlvq._checks import Array
 from fastlvq._kernels import search as kernels
@@ -8,12 +11,15 @@ from fastlvq._search.bound import BoundIndex
 from fastlvq._search.pace import Pace
 from fastlvq._search.pruning import Pruner
 from fastlvq._search.screen import Screen, round_to_grid
+from fastlvq._search.sketches import spread_sample
 from fastlvq._search.tree import TreeIndex
 
 # No index pays for fewer prototypes.
 _FEWEST_TO_PRUNE = 128
 # Chunks assume no more gain from pruning than this, so that they stay short if it stops paying.
 _ASSUMED_GAIN = 16
+# From this k on, a search of one prototype in so many first guesses how far the k-th lies.
+_LARGE_K, _SAMPLE_STEP = 64, 16
 
 
 class EuclideanSearch:
@@ -30,7 +36,7 @@ class EuclideanSearch:
         self.kernel = kernels.Prototypes(prototypes)
         self.nearest_of_few = self.kernel.nearest_of_few
         make_grid = functools.partial(round_to_grid, prototypes)
-        self.screen = Screen(prototypes, d * prototypes.itemsize / 4, make_grid, try_bytes=True)
+        self.screen = Screen(prototypes, d * prototypes.itemsize / 4, make_grid, is_euclidean=True)
         row_work = (m + 8) * (d + 4) / (2 if 1 in self.screen.useful_ks else 1)
         self.pace = Pace(row_work, self.screen.row_multiple)
         self.pruner = None
@@ -68,4 +74,26 @@ class EuclideanSearch:
         return self.pruner.k_nearest(X, k, index, value, plain_cost, self.search_all)
 
     def search_all(self, X: Array, k: int, index: Array, value: Array) -> int:
-        return self.kernel.k_nearest(X, k, index, value, self.screen.grid_for(len(X), k))
+        grid = self.screen.grid_for(len(X), k)
+        if grid is None or k < _LARGE_K:
+            return self.kernel.k_nearest(X, k, index, value, grid)
+        # Most of the time would go to prototypes that enter the k best only to leave again.
+        value[...] = ceilings = self.guess_ceilings(X, k)
+        self.kernel.k_nearest(X, k, index, value, grid, has_ceilings=True)
+        short = np.flatnonzero(value[:, -1] == ceilings[:, 0])
+        again = index[short], value[short]
+        bad_row = self.kernel.k_nearest(X[short], k, *again, grid)
+        index[short], value[short] = again
+        return bad_row if bad_row < 0 else int(short[bad_row])
+
+    def guess_ceilings(self, X: Array, k: int) -> Array:
+        """For each row, a value that k prototypes are below, in all but one case in a thousand."""
+        share = k / _SAMPLE_STEP
+        shape = len(X), min(math.ceil(share + 3.5 * math.sqrt(share)), len(self.sample.prototypes))
+        value = np.empty(shape, X.dtype)
+        self.sample.k_nearest(X, np.empty(shape, np.intp), value)
+        return np.nextafter(value[:, -1:], np.inf)
+
+    @functools.cached_property
+    def sample(self) -> "EuclideanSearch":
+        return EuclideanSearch(spread_sample(self.prototypes, len(self.prototypes) // _SAMPLE_STEP))

@@ -34,10 +34,10 @@ endforeach
 screen_levels = simd_levels
 if 'avx512' in simd_levels
   vnni = simd_levels['avx512'] + ['-mavx512vnni']
-  screen_levels += {'vnni': vnni, 'vnni8': vnni}
+  screen_levels += {'vnni': vnni, 'vnni8': vnni, 'avx2_7': simd_levels['avx2']}
 endif
 foreach level, flags : screen_levels
-  screen_bits = level == 'vnni8' ? '8' : '16'
+  screen_bits = {'vnni8': '8', 'avx2_7': '7'}.get(level, '16')
   simd_libraries += static_library(
     'screen_' + level,
     'search_screen.c',

@@ -141,7 +141,8 @@ static void offer_by_callback(const fl_query *q, ptrdiff_t row, ptrdiff_t first,
 
 static void empty_heaps(const fl_query *q) {
     const ptrdiff_t size = q->n * q->k;
-    for (ptrdiff_t i = 0; i < size; i++) ((real *)q->value)[i] = INFINITY, q->index[i] = 0;
+    for (ptrdiff_t i = 0; i < size; i++) q->index[i] = 0;
+    for (ptrdiff_t i = 0; i < size && !q->has_ceilings; i++) ((real *)q->value)[i] = INFINITY;
 }
 
 /* Offers prototypes `first` to `end` to every row. From first = 0, it starts the heaps afresh. */
@@ -200,8 +201,12 @@ static double offer_batch(const fl_query *batch, const fl_grid *grid, char *tile
             if (first == 0) screen->load(grid, tile, part.rows, part.n, part.k, step);
 
             fl_pair found[MAX_CANDIDATES];
-            ptrdiff_t break_even = part.n * (part.k + (end - first) / candidate_cost(part.d));
-            ptrdiff_t n_found = screen->sift(grid, tile, first, part.value, found,
+            /* The pairs that enter the heaps cost the same either way. */
+            const ptrdiff_t entering = lesser(part.k, (end - first) * part.k / end + 1);
+            ptrdiff_t break_even = part.n * (entering + (end - first) / candidate_cost(part.d));
+            /* Measured distances set a useful limit once they number several times k. */
+            const int is_limited = !part.measure && (part.has_ceilings || first >= 4 * part.k);
+            ptrdiff_t n_found = screen->sift(grid, tile, first, is_limited ? part.value : NULL, found,
                                              lesser(break_even, MAX_CANDIDATES),
                                              (const char *)part.rows + part.n * row_bytes,
                                              first == 0 ? height * row_bytes : 0);
@@ -219,21 +224,24 @@ static double offer_batch(const fl_query *batch, const fl_grid *grid, char *tile
 
 /* Returns 0, having done nothing, if there is no memory for the tiles. */
 static int offer_screened(const fl_query *q, const fl_grid *grid, double *rechecks) {
-    const ptrdiff_t tile_bytes = (ptrdiff_t)grid->screen->tile_bytes(q->d, q->k);
+    const ptrdiff_t tile_bytes = (ptrdiff_t)grid->screen->tile_bytes(grid, q->k);
+    const ptrdiff_t heap_bytes = grid->screen->tile_rows * q->k * 16;
     /* Several tiles share each block of prototypes while it is in the cache. */
     const ptrdiff_t n_tiles =
-        q->m <= FL_SCREEN_BLOCK ? 1 : lesser(1 + (1 << 18) / tile_bytes, MAX_TILES);
+        q->m <= FL_SCREEN_BLOCK ? 1 : lesser(1 + (1 << 18) / (tile_bytes + heap_bytes), MAX_TILES);
     const ptrdiff_t height = n_tiles * grid->screen->tile_rows;
     char *memory = malloc((size_t)(n_tiles * tile_bytes) + 64);
     if (!memory) return 0;
     char *tiles = memory + -(uintptr_t)memory % 64;
 
+    const double entering = (double)q->k * (1 + log(fmax((double)q->m / FL_SCREEN_BLOCK, 1)));
+    const double direct_cost = entering + (double)(q->m / candidate_cost(q->d));
     double step = 1;
     for (ptrdiff_t i = 0, pause = 0; i < q->n;) {
         const fl_query batch = some_rows(q, i, height);
         double measured = offer_batch(&batch, grid, tiles, tile_bytes, &step);
         /* While most prototypes nearly tie, the screen rests for longer and longer. */
-        int useless = measured > 0.7 * (double)(batch.n * (q->k + q->m / candidate_cost(q->d)));
+        int useless = measured > 0.7 * (double)batch.n * direct_cost;
         pause = useless ? lesser(2 * pause + height, 16 * height) : 0;
         const fl_query rest = some_rows(q, i + batch.n, pause);
         if (rest.n > 0) offer_directly(&rest, 0, q->m);

@@ -15,6 +15,8 @@ typedef struct {
     void *value;      /* (n, k); (n, m) for pairwise */
     fl_measure measure; /* NULL, or the distance of k_nearest, which needs a linear grid or none */
     void *context;
+    /* Only if k > 1: each row's values are filled with a ceiling, and only lower ones may enter. */
+    int has_ceilings;
 } fl_query;
 
 /* The query cut down to `count` rows from `first` on; `size` is the bytes of a number. */

@@ -4,11 +4,13 @@
 
 #include "search_products.h"
 
-enum { PER_WORD = 32 / SCREEN_BITS };
+enum { IN_BYTES = SCREEN_BITS < 16, CODE_BITS = IN_BYTES ? 8 : 16, PER_WORD = 32 / CODE_BITS };
 
-/* The largest extent of a row: its length with 16 bits, so that a dot product fits in a word,
- * and its largest coordinate with 8. */
-#define MAX_EXTENT (SCREEN_BITS == 16 ? 32700.0f : 127.0f)
+/* The largest extent of a row. With 16 bits that is its length, so that a dot product fits in a
+ * word. With 8 it is its largest coordinate. With 7 it is both, the length counting at such a
+ * share that a dot product fits in 16 bits. */
+#define MAX_EXTENT (SCREEN_BITS == 16 ? 32700.0f : SCREEN_BITS == 8 ? 127.0f : 63.0f)
+#define LENGTH_SHARE (SCREEN_BITS == 16 ? 1.0f : MAX_EXTENT / 180.9f)
 
 INLINE ptrdiff_t word_count(ptrdiff_t d) { return (d + PER_WORD - 1) / PER_WORD; }
 
@@ -18,8 +20,22 @@ INLINE ivec add_products(ivec sum, ivec a, ivec b) {
     /* With the intrinsics, gcc copies every accumulator in every step. */
     __asm__("vpdpbusd %1, %2, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;
+#elif SCREEN_BITS == 7
+    return add_short_products(sum, (ivec)_mm256_maddubs_epi16((__m256i)b, (__m256i)a), isplat(0x10001));
 #else
     return add_short_products(sum, a, b);
+#endif
+}
+
+/* The same for a run of words, except that with 7 bits each half of a lane keeps a sum of its own,
+ * modulo 2^16. That halves the instructions. */
+INLINE ivec add_to_run(ivec sum, ivec a, ivec b) {
+#if SCREEN_BITS == 7
+    ivec products; /* With the intrinsics, gcc multiplies ahead and runs out of registers. */
+    __asm__("vpmaddubsw %2, %3, %1; vpaddw %1, %0, %0" : "+x"(sum), "=&x"(products) : "xm"(a), "x"(b));
+    return sum;
+#else
+    return add_products(sum, a, b);
 #endif
 }
 
@@ -38,7 +54,7 @@ typedef struct {
 typedef struct {
     vec norms;  /* squared length afterwards, within sum_error */
     vec errors; /* at least the distance that the row moved */
-    ivec sums;  /* of the coordinates; only with 8 bits */
+    ivec sums;  /* of the coordinates; only in bytes */
     float extent;
 } Rounded;
 
@@ -84,14 +100,13 @@ INLINE void round_square(const Source *source, const void *const rows[LANES], pt
         UNROLL for (int i = 0; i < PER_WORD; i++) {
             vec exact = square[w * PER_WORD + i], shifted = exact + TO_INTEGER;
             vec rounded = shifted - TO_INTEGER, error = exact - rounded;
-            word |= ((uvec)shifted & ((1u << SCREEN_BITS) - 1)) << i * SCREEN_BITS;
+            word |= ((uvec)shifted & ((1u << CODE_BITS) - 1)) << i * CODE_BITS;
             totals->norms[i % 2] += rounded * rounded;
             totals->errors[i % 2] += error * error;
-            if (SCREEN_BITS == 8) totals->peak[i % 2] = vmax(vabs(rounded), totals->peak[i % 2]);
+            if (IN_BYTES) totals->peak[i % 2] = vmax(vabs(rounded), totals->peak[i % 2]);
         }
         codes[(f / PER_WORD + w) * stride] = (ivec)word;
-        if (SCREEN_BITS == 8)
-            totals->sums = add_products(totals->sums, (ivec)word, isplat(0x01010101));
+        if (IN_BYTES) totals->sums = add_products(totals->sums, (ivec)word, isplat(0x01010101));
     }
 }
 
@@ -119,8 +134,9 @@ static Rounded round_rows(const Source *source, ptrdiff_t first, ivec *codes, pt
     /* Centring and scaling round three times, which moves a row shorter than 2^15 by under 0.01. */
     rounded.errors =
         square_root(totals.errors[0] + totals.errors[1]) * (1 + sum_error(source->d)) + 0.01f;
-    rounded.extent = SCREEN_BITS == 8 ? max_lanes(vmax(totals.peak[0], totals.peak[1]))
-                                      : sqrtf(max_lanes(vmax(rounded.norms, splat(0))));
+    vec extents = IN_BYTES ? vmax(totals.peak[0], totals.peak[1]) : splat(0);
+    if (SCREEN_BITS != 8) extents = vmax(square_root(rounded.norms) * LENGTH_SHARE, extents);
+    rounded.extent = max_lanes(extents);
     return rounded;
 }
 

@@ -15,6 +15,9 @@
  * all that tie with them, lie within (R + e) (1 + g) / (1 - g) + e <= (R + 2 e) (1 + 3 g).
  * Every prototype within that reach is a candidate, which the caller measures directly.
  *
+ * In bytes the proof is the same. With 7 bits no coordinate exceeds 63, so two products never
+ * saturate their 16 bits, and no length exceeds 181, so X.W fits in 16 bits and can be summed there.
+ *
  * A linear grid ranks by b - x.v instead. With x and v rounded to s X and W, the score
  * trunc(b / s) - X.W is within 1 + |x / s - X| |W| + |x / s| |v - W| of (b - x.v) / s, by the
  * Cauchy-Schwarz inequality. The caller's formula adds its own slack. A candidate scores at most
@@ -31,21 +34,29 @@ enum {
     COLUMNS = VEC_BYTES == 64 ? 8 : 4,
     TILE_ROWS = VECTORS * LANES,
     GROUP = 32,
+    MOST_KEPT = 32,
     GROUPS = FL_SCREEN_BLOCK / GROUP,
     /* The instruction for bytes wants one factor unsigned, so prototypes are stored with this
-     * added. It adds the same to all the scores of a row. */
-    CODE_OFFSET = SCREEN_BITS == 8 ? 128 : 0,
+     * added. It adds the same to all the scores of a row, which only 8 bits have room for. */
+    CODE_OFFSET = IN_BYTES ? 1 << (SCREEN_BITS - 1) : 0,
+    SCORE_OFFSET = SCREEN_BITS == 8 ? CODE_OFFSET : 0,
 };
 
 struct fl_tile {
     ptrdiff_t count, k;
+    ptrdiff_t kept; /* k, or 0 if only the distances measured so far limit the scores */
     double step; /* 0 if the rows fit on no useful grid */
     Rounded rounded[VECTORS];
-    ivec data[]; /* [k][VECTORS] lowest scores, ascending; then [words][VECTORS] codes */
+    ivec data[]; /* [kept][VECTORS] lowest scores, ascending; then [words][VECTORS] codes */
 };
 
-static size_t tile_bytes(ptrdiff_t d, ptrdiff_t k) {
-    return sizeof(fl_tile) + (size_t)(k + word_count(d)) * VECTORS * sizeof(ivec);
+/* Keeping the k lowest scores takes time in k for each new one. */
+INLINE ptrdiff_t kept_scores(const fl_grid *grid, ptrdiff_t k) {
+    return grid->is_linear || k <= MOST_KEPT ? k : 0;
+}
+
+static size_t tile_bytes(const fl_grid *grid, ptrdiff_t k) {
+    return sizeof(fl_tile) + (size_t)(kept_scores(grid, k) + word_count(grid->d)) * VECTORS * sizeof(ivec);
 }
 
 static double storable(const fl_grid *grid, double scale) {
@@ -72,12 +83,16 @@ static int pack(fl_grid *grid, const void *prototypes, double spread) {
         errors = vmax(errors, rounded.errors);
         for (ptrdiff_t w = 0; w < words; w++) {
             ivec word = panel[w];
+            if (SCREEN_BITS == 7) panel[w] &= 0x7f7f7f7f;
             panel[w] ^= (int32_t)(CODE_OFFSET * 0x01010101u);
             norms = add_products(norms, word, panel[w]);
         }
         norms -= CODE_OFFSET * rounded.sums;
         for (int i = 0; i < LANES; i++) grid->biases[j + i] = 0.5 * norms[i];
     }
+    const ptrdiff_t packed = m + (-m & (LANES - 1)), spare = -packed & (FL_SCREEN_PADDING - 1);
+    memset(grid->codes + packed * words, 0, (size_t)(spare * words) * sizeof(int32_t));
+    memset(grid->biases + packed, 0, (size_t)spare * sizeof(double));
     grid->error = max_lanes(errors) + underflow;
     grid->finest = 1, grid->coarsest = MAX_EXTENT / 8;
     return 1;
@@ -104,9 +119,9 @@ static void make_linear(fl_grid *grid, const fl_linear *form) {
 static void load_tile(const fl_grid *grid, fl_tile *tile, const void *rows, ptrdiff_t count,
                       ptrdiff_t k, double *step) {
     const double headroom = 1.15;
-    ivec *codes = tile->data + k * VECTORS;
-    tile->count = count, tile->k = k, tile->step = 0;
-    for (ptrdiff_t i = 0; i < k * VECTORS; i++) tile->data[i] = isplat(INT32_MAX);
+    tile->count = count, tile->k = k, tile->kept = kept_scores(grid, k), tile->step = 0;
+    ivec *codes = tile->data + tile->kept * VECTORS;
+    for (ptrdiff_t i = 0; i < tile->kept * VECTORS; i++) tile->data[i] = isplat(INT32_MAX);
     double trial = *step > grid->finest ? *step : grid->finest;
     for (int attempt = 0; attempt < 8 && trial < grid->coarsest; attempt++) {
         /* The minus sign of the score goes into the rows. */
@@ -132,7 +147,7 @@ static void load_tile(const fl_grid *grid, fl_tile *tile, const void *rows, ptrd
  * line rounds up by more than float arithmetic can lose. */
 INLINE vec distance_margin(const fl_grid *grid, const Rounded *rows, float step, ivec score) {
     const float g = sum_error(grid->d);
-    vec plain = __builtin_convertvector((ivec)((uvec)score - CODE_OFFSET * (uvec)rows->sums), vec);
+    vec plain = __builtin_convertvector((ivec)((uvec)score - SCORE_OFFSET * (uvec)rows->sums), vec);
     vec squared = rows->norms * (step * step * (1 + 2 * g)) +
                   (plain + vabs(plain) * 0x1p-21f + 2) * (2 * step);
     vec radius = square_root(vmax(squared, splat(0)));
@@ -172,7 +187,7 @@ INLINE ivec measured_limit(const fl_grid *grid, const fl_tile *tile, int v, cons
     vec limit = (reach * reach - rows->norms * (step * step * (1 - 3 * g))) / (2 * step) + 3;
     ivec fits = vabs(limit) < 0x1p30f;
     ivec plain = __builtin_convertvector((vec)((ivec)limit & fits), ivec);
-    return iselect(fits, plain + CODE_OFFSET * rows->sums, isplat(INT32_MAX));
+    return iselect(fits, plain + SCORE_OFFSET * rows->sums, isplat(INT32_MAX));
 }
 
 /* Sorts `score` into each lane's k lowest. */
@@ -191,20 +206,26 @@ INLINE void score_columns(const fl_grid *grid, const fl_tile *tile, ptrdiff_t j,
                           ptrdiff_t ahead_step) {
     const ptrdiff_t words = word_count(grid->d);
     const int32_t *column = grid->codes + (j - j % LANES) * words + j % LANES;
-    const ivec *rows = tile->data + tile->k * VECTORS;
+    const ivec *rows = tile->data + tile->kept * VECTORS;
     UNROLL for (int c = 0; c < COLUMNS; c++)
-        UNROLL for (int v = 0; v < VECTORS; v++) sums[c][v] = isplat(biases[c]);
+        UNROLL for (int v = 0; v < VECTORS; v++)
+            sums[c][v] = SCREEN_BITS == 7 ? (-CODE_OFFSET * tile->rounded[v].sums) & 0xffff
+                                          : isplat(biases[c]);
     ptrdiff_t left = words;
     do {
         __builtin_prefetch((const void *)*ahead, 0, 2);
         *ahead += ahead_step;
         UNROLL for (int c = 0; c < COLUMNS; c++)
             UNROLL for (int v = 0; v < VECTORS; v++)
-                sums[c][v] = add_products(sums[c][v], rows[v], isplat(column[c]));
+                sums[c][v] = add_to_run(sums[c][v], rows[v], isplat(column[c]));
         rows += VECTORS, column += LANES;
     } while (--left);
     UNROLL for (int c = 0; c < COLUMNS; c++)
-        UNROLL for (int v = 0; v < VECTORS; v++) PIN(sums[c][v]);
+        UNROLL for (int v = 0; v < VECTORS; v++) {
+            PIN(sums[c][v]);
+            if (SCREEN_BITS == 7) /* The sum of the two halves is the dot product, which fits. */
+                sums[c][v] = ((ivec)((uvec)sums[c][v] + ((uvec)sums[c][v] << 16)) >> 16) + biases[c];
+        }
 }
 
 typedef struct {
@@ -216,7 +237,7 @@ typedef struct {
  * lowest of each group, or of each COLUMNS while too few groups have passed. */
 static void score_block(const fl_grid *grid, fl_tile *tile, ptrdiff_t first, ptrdiff_t width,
                         Block *block, uintptr_t ahead, ptrdiff_t ahead_bytes) {
-    const ptrdiff_t padded = (width + COLUMNS - 1) / COLUMNS * COLUMNS, k = tile->k;
+    const ptrdiff_t padded = (width + COLUMNS - 1) / COLUMNS * COLUMNS, k = tile->kept;
     const ptrdiff_t steps = padded / COLUMNS * word_count(grid->d);
     const ptrdiff_t ahead_step = lesser((ahead_bytes + steps - 1) / steps, 64);
     const int by_columns = first < 2 * GROUP * (k - 1);
@@ -238,7 +259,7 @@ static void score_block(const fl_grid *grid, fl_tile *tile, ptrdiff_t first, ptr
             if (by_columns) keep_lowest(tile->data + v, k, lowest);
         }
     }
-    for (ptrdiff_t g = 0; !by_columns && g * GROUP < width; g++)
+    for (ptrdiff_t g = 0; k > 0 && !by_columns && g * GROUP < width; g++)
         for (int v = 0; v < VECTORS; v++) keep_lowest(tile->data + v, k, block->group_lowest[g][v]);
 }
 
@@ -252,19 +273,56 @@ INLINE ivec group_bitmap(const Block *block, ptrdiff_t start, ptrdiff_t width, i
     return bits & (int32_t)(UINT32_MAX >> (GROUP - lesser(width - start, GROUP)));
 }
 
+/* For a few rows, which would leave most lanes idle: a prototype to a lane, and a row at a time. */
+static ptrdiff_t sift_by_row(const fl_grid *grid, const fl_tile *tile, ptrdiff_t first,
+                             const void *heaps, fl_pair *found, ptrdiff_t capacity) {
+    enum { PANELS = FL_SCREEN_PADDING / LANES };
+    const ptrdiff_t words = word_count(grid->d), end = lesser(first + FL_SCREEN_BLOCK, grid->m);
+    const ivec limits = measured_limit(grid, tile, 0, heaps), *rows = tile->data + tile->kept * VECTORS;
+    const double bias_scale = 1 / tile->step;
+    ptrdiff_t n_found = 0;
+    for (int32_t row = 0; row < tile->count; row++)
+        for (ptrdiff_t j = first; j < end; j += FL_SCREEN_PADDING) {
+            const ivec *panels = (const ivec *)(grid->codes + j * words);
+            int32_t biases[FL_SCREEN_PADDING];
+            for (int i = 0; i < FL_SCREEN_PADDING; i++)
+                biases[i] = (int32_t)(grid->biases[j + i] * bias_scale) -
+                            (CODE_OFFSET - SCORE_OFFSET) * tile->rounded[0].sums[row];
+            ivec sums[PANELS];
+            memcpy(sums, biases, sizeof sums);
+            uintptr_t ahead = (uintptr_t)(panels + 2 * PANELS * words);
+            for (ptrdiff_t w = 0; w < words; w++) {
+                UNROLL for (size_t line = 0; line < sizeof sums / 64; line++, ahead += 64)
+                    __builtin_prefetch((const void *)ahead);
+                UNROLL for (int p = 0; p < PANELS; p++)
+                    sums[p] = add_products(sums[p], isplat(rows[w * VECTORS][row]), panels[p * words + w]);
+            }
+            uint32_t bits = 0;
+            UNROLL for (int p = 0; p < PANELS; p++)
+                bits |= lanes_below(sums[p], isplat(limits[row])) << p * LANES;
+            for (bits &= UINT32_MAX >> (32 - lesser(end - j, 32)); bits; bits &= bits - 1) {
+                if (n_found == capacity) return -1;
+                found[n_found++] = (fl_pair){row, (int32_t)(j + __builtin_ctz(bits))};
+            }
+        }
+    return n_found;
+}
+
 static ptrdiff_t sift(const fl_grid *grid, fl_tile *tile, ptrdiff_t first, const void *heaps,
                       fl_pair *found, ptrdiff_t capacity, const void *ahead,
                       ptrdiff_t ahead_bytes) {
     enum { WORD_GROUPS = 64 / LANES < GROUPS ? 64 / LANES : GROUPS };
-    if (!tile->step) return -1;
+    if (!tile->step || !(tile->kept || heaps)) return -1;
+    if (4 * tile->count < TILE_ROWS && !grid->is_linear)
+        return heaps ? sift_by_row(grid, tile, first, heaps, found, capacity) : -1;
     const ptrdiff_t width = lesser(grid->m - first, FL_SCREEN_BLOCK);
     Block block;
     score_block(grid, tile, first, width, &block, (uintptr_t)ahead, ahead_bytes);
 
     ptrdiff_t n_found = 0;
     for (int v = 0; v < VECTORS; v++) {
-        ivec limit = score_limit(grid, tile, v);
-        if (SCREEN_BITS == 8 && first > 0)
+        ivec limit = tile->kept ? score_limit(grid, tile, v) : isplat(INT32_MAX);
+        if (heaps && (IN_BYTES || !tile->kept))
             limit = least(limit, measured_limit(grid, tile, v, heaps));
         limit = where_below(lane_numbers(), isplat((int32_t)tile->count - v * LANES), limit,
                             isplat(INT32_MIN));

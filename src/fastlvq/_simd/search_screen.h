@@ -9,7 +9,6 @@
 
 enum {
     FL_SCREEN_BLOCK = 256, /* prototypes sifted in one call */
-    FL_SCREEN_MAX_K = 128,
     FL_SCREEN_MAX_FEATURES = 1 << 14,
     FL_SCREEN_PADDING = 32, /* `codes` and `biases` have room for a multiple of this many rows */
 };
@@ -51,7 +50,7 @@ typedef struct {
 
 struct fl_screen {
     ptrdiff_t tile_rows, per_word;
-    size_t (*tile_bytes)(ptrdiff_t d, ptrdiff_t k);
+    size_t (*tile_bytes)(const fl_grid *grid, ptrdiff_t k);
     /* Rounds the prototypes about `centre`; `spread` is the rough size of a centred coordinate.
      * Returns 0 if there is no usable grid. */
     int (*pack)(fl_grid *grid, const void *prototypes, double spread);
@@ -61,8 +60,8 @@ struct fl_screen {
     void (*load)(const fl_grid *grid, fl_tile *tile, const void *rows, ptrdiff_t count,
                  ptrdiff_t k, double *step);
     /* Lists the pairs that may be among the k nearest, in the block that starts at `first`; those
-     * of one row ascend. Returns their number, or -1 if there are more than `capacity`.
-     * `heaps` holds each row's k distances from the earlier blocks, the largest first.
+     * of one row ascend. Returns their number, or -1 if it cannot narrow them down to `capacity`.
+     * `heaps` is NULL, or holds k squared distances a row, the first of which no candidate exceeds.
      * Meanwhile it draws `ahead_bytes` at `ahead` into the cache. */
     ptrdiff_t (*sift)(const fl_grid *grid, fl_tile *tile, ptrdiff_t first, const void *heaps,
                       fl_pair *found, ptrdiff_t capacity, const void *ahead,
@@ -72,13 +71,14 @@ struct fl_screen {
 FL_DECLARE_TABLES(fl_screen, fl_screen_f32);
 
 #if defined(__x86_64__)
-extern const fl_screen fl_screen_f32_vnni, fl_screen_f32_vnni8;
+extern const fl_screen fl_screen_f32_avx2_7, fl_screen_f32_vnni, fl_screen_f32_vnni8;
 #endif
 
-/* The screen of 16 bits, or of 8, which needs VNNI. */
+/* The screen of 16 bits, of 8, which needs VNNI, or of 7, which needs AVX2. */
 static inline const fl_screen *fl_screen_for(int level, int use_vnni, int bits) {
 #if defined(__x86_64__)
     if (use_vnni) return bits == 8 ? &fl_screen_f32_vnni8 : &fl_screen_f32_vnni;
+    if (bits == 7) return &fl_screen_f32_avx2_7;
 #endif
     return FL_TABLE(fl_screen_f32, level);
 }
