@@ -13,7 +13,7 @@ from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, normalize
 from subjects import assert_same_model
 
 import fastlvq.dask
@@ -88,6 +88,24 @@ def test_batch_means_are_taken_in_all_features_under_a_metric_that_sees_one(dist
     X = np.c_[sides + rng.normal(0, 0.05, 400), rng.normal(3, 50, 400)]
     model = codebook(2, distance=distance, solver="batch").fit(X)
     assert_allclose(in_order(model.prototypes_), [X[::2].mean(axis=0), X[1::2].mean(axis=0)])
+
+
+@pytest.mark.parametrize(("solver", "atol"), [("auto", 1e-12), ("online", 0.02)])
+def test_under_cosine_a_prototype_is_the_mean_direction_of_its_rows(solver, atol):
+    rng = np.random.default_rng(0)
+    units = normalize(make_blobs(900, 6, centers=4, cluster_std=2, random_state=0)[0])
+    X, weights = units * rng.lognormal(0, 3, (900, 1)), rng.uniform(1, 3, 900)
+    model = codebook(4, distance=d.Cosine(), solver=solver).fit(X, sample_weight=weights)
+    assert model.solver_ == solver.replace("auto", "batch")
+    assert_array_equal(model.labels_, cdist(X, model.prototypes_, "cosine").argmin(axis=1))
+    sums = np.eye(4)[model.labels_].T * weights @ units
+    assert_allclose(model.prototypes_, normalize(sums), atol=atol)
+
+
+def test_under_cosine_opposite_rows_get_a_prototype_and_a_row_of_zeros_is_named():
+    assert_allclose(codebook(1, distance=d.Cosine()).fit([[1, 0], [-1, 0]]).inertia_, 2)
+    with pytest.raises(ValueError, match="Row 1 of X is all zeros"):
+        codebook(1, distance=d.Cosine()).fit([[1, 0], [0, 0]])
 
 
 @each_solver

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -39,16 +40,9 @@ def fit_batch(
         start = rows[random_rows(weights, count, rng)]
     else:
         start = None
+    options: dict[str, Any] = {"max_rounds": max_rounds, "report": report}
     found, n_rounds = centroids(
-        rows,
-        weights,
-        count,
-        distance,
-        rng,
-        start,
-        source.n_jobs,
-        max_rounds=max_rounds,
-        report=report,
+        rows, weights, count, distance, rng, start, source.n_jobs, **options
     )
     prototypes = np.resize(found, (count, rows.shape[1]))
 
@@ -64,10 +58,10 @@ def fit_batch(
         job = functools.partial(_means, prototypes, distance)
         means, masses = source.reduce(job, Means.plus)
         before, prototypes = prototypes, prototypes.copy()
-        prototypes[masses > 0] = distance._for_averaging(means[masses > 0])
+        prototypes[masses > 0] = distance._as_prototypes(means[masses > 0])
         if np.array_equal(prototypes, before):
             break
-    return *assign(source, prototypes, distance, distance._for_averaging), n_rounds
+    return *assign(source, prototypes, distance, distance._as_prototypes), n_rounds
 
 
 def _means(prototypes: Array, distance: Distance, samples: Samples) -> Means:
@@ -75,6 +69,6 @@ def _means(prototypes: Array, distance: Distance, samples: Samples) -> Means:
 
     def task(part: slice) -> Means:
         rows, _, weights = samples.read(part)
-        return Means.of(distance._for_averaging(rows), weights, labels[part], len(prototypes))
+        return Means.of(distance._reduced(rows), weights, labels[part], len(prototypes))
 
     return samples.total(task, 8 * samples.shape[1])

@@ -60,7 +60,8 @@ class Distance:
     _mixes_features: ClassVar[bool] = False
     # Whether it ranks prototypes by ``bias - x · factors``, and so has ``_linear_ranking``.
     _ranks_linearly: ClassVar[bool] = False
-    # Whether a mean is the prototype that serves rows best; see ``_for_averaging``.
+    # Whether ``_as_prototypes`` of the mean of ``_reduced`` rows is the prototype that serves them
+    # best. Such a distance has an ``_embedding``, in which k-means groups the rows.
     _has_centroids: ClassVar[bool] = False
     # Whether its kernel's step at the rate η is already ``η (x - w)``.
     _steps_to_row: ClassVar[bool] = False
@@ -205,13 +206,6 @@ class Distance:
     def _embedding(self, centre: Array) -> Embedding | None:
         """How it maps to a Euclidean search, if it does, for rows that lie about ``centre``."""
         return None
-
-    def _for_averaging(self, rows: Array) -> Array:
-        """Rows in the form ``f`` for which ``f(mean(f(rows)))`` is their best prototype.
-
-        A distance that has such centroids also has an ``_embedding``, in which rows are grouped.
-        """
-        return rows
 
     def _linear_map(self) -> Array:
         """A learned metric's map, for a ``Projector``. Local maps are stacked."""

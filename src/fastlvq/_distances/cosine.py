@@ -60,6 +60,7 @@ class Cosine(Distance):
     _ignores_offset = False
     _ignores_length = True
     _steps_to_row = True
+    _has_centroids = True
     _prototype_coordinates = _Directions()
 
     def _check_rows(

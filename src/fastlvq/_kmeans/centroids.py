@@ -56,5 +56,5 @@ def centroids(
     centres, labels, n_rounds = kmeans(
         np.concatenate(pieces), weights, count, rng, start=start, n_jobs=n_jobs, **options
     )
-    means = Means.of(distance._for_averaging(rows), weights, labels, len(centres), n_jobs).means
-    return contiguous(distance._for_averaging(means), rows.dtype), n_rounds
+    means = Means.of(distance._reduced(rows), weights, labels, len(centres), n_jobs).means
+    return contiguous(distance._as_prototypes(means), rows.dtype), n_rounds
