@@ -8,6 +8,7 @@ from fastlvq._checks import Array
 _NULL_VARIANCE = 1e-12
 # Eigenvalues closer than this share of the largest are taken as equal.
 _TIE = 1e-10
+_ITERATIONS = 2
 
 
 def principal_axes(rows: Array) -> Array:
@@ -18,6 +19,15 @@ def principal_axes(rows: Array) -> Array:
     if wide:
         return (axes[:, kept] / np.sqrt(variances[kept])).T @ rows
     return axes[:, kept].T
+
+
+def leading_axes(sample: Array, count: int) -> Array:
+    """Roughly the leading axes of centred float32 rows, as columns, by subspace iteration."""
+    axes = np.random.default_rng(0).standard_normal((sample.shape[1], count))
+    for _ in range(_ITERATIONS):
+        axes = np.linalg.qr((sample.T @ (sample @ axes.astype(np.float32))).astype(np.float64))[0]
+    coordinates = (sample @ axes.astype(np.float32)).astype(np.float64)
+    return axes @ np.linalg.eigh(coordinates.T @ coordinates)[1][:, ::-1]
 
 
 def canonical_omega(omega: Array) -> Array:

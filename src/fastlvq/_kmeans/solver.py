@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlvq._checks import Array, contiguous
+from fastlvq._data.axes import leading_axes
 from fastlvq._kmeans.partition import Partition
 from fastlvq._kmeans.seeding import kmeans_plus_plus
 from fastlvq._search.index import Search
@@ -162,15 +163,13 @@ def round_work(rows: Array, count: int) -> float:
 def _projection(
     rows: Array, rng: np.random.Generator, n_jobs: int | None
 ) -> Callable[[Array], Array]:
-    """The map onto the span of a sample's leading principal axes, found by subspace iteration."""
+    """The map onto the span of a sample's leading principal axes."""
     sample = rows[np.sort(rng.choice(len(rows), min(_AXES_ROWS, len(rows)), replace=False))]
     origin = sample.mean(axis=0, dtype=np.float64).astype(rows.dtype)
     sample -= origin
     sample /= np.abs(sample).max() or 1
     with one_blas_thread():
-        axes = sample[:_AXES].T
-        for _ in range(2):
-            axes = np.linalg.qr(sample.T @ (sample @ axes))[0]
+        axes = contiguous(leading_axes(sample.astype(np.float32, copy=False), _AXES), rows.dtype)
 
     def project(X: Array) -> Array:
         points = np.empty((len(X), _AXES), rows.dtype)

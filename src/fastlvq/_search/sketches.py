@@ -9,11 +9,12 @@ import math
 import numpy as np
 
 from fastlvq._checks import Array
+from fastlvq._data.axes import leading_axes
 from fastlvq._kernels import search as kernels
 from fastlvq._threads import one_blas_thread, row_chunks, run_chunks
 
-# The axes come from a sample of so many rows for each of them, in so many steps.
-_ROWS_PER_AXIS, _ITERATIONS = 16, 2
+# The axes come from a sample of so many rows for each of them.
+_ROWS_PER_AXIS = 16
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 
@@ -71,7 +72,7 @@ def _find_axes(prototypes: Array, width: int) -> kernels.Axes | None:
     centred *= scale
     with one_blas_thread():
         try:
-            axes = _principal_axes(centred.astype(np.float32, copy=False), width - 1)
+            axes = leading_axes(centred.astype(np.float32, copy=False), width - 1)
         except np.linalg.LinAlgError:
             return None
         if not np.abs(axes.T @ axes - np.eye(width - 1)).max() < 2.0**-36:
@@ -80,15 +81,6 @@ def _find_axes(prototypes: Array, width: int) -> kernels.Axes | None:
     panels = _aligned((width // kernels.PANEL, len(axes), kernels.PANEL), np.float32)
     panels[...] = columns.transpose(1, 0, 2)
     return kernels.Axes(centre, scale, panels)
-
-
-def _principal_axes(sample: Array, count: int) -> Array:
-    """Orthonormal columns, by subspace iteration on centred rows."""
-    axes = np.random.default_rng(0).standard_normal((sample.shape[1], count))
-    for _ in range(_ITERATIONS):
-        axes = np.linalg.qr((sample.T @ (sample @ axes.astype(np.float32))).astype(np.float64))[0]
-    coordinates = (sample @ axes.astype(np.float32)).astype(np.float64)
-    return axes @ np.linalg.eigh(coordinates.T @ coordinates)[1][:, ::-1]
 
 
 def _block_order(points: Array, block: int) -> Array:
