@@ -27,7 +27,7 @@ from fastlvq._checks import (
 )
 from fastlvq._codebooks.assignment import Assignment, assign
 from fastlvq._codebooks.batch import fit_batch
-from fastlvq._codebooks.online import Competition
+from fastlvq._codebooks.online import Competition, Steps
 from fastlvq._distances.base import Distance
 from fastlvq._distances.comparison import is_bound_from
 from fastlvq._distances.fixed import as_distance
@@ -37,6 +37,7 @@ from fastlvq._estimators.export import ExportMixin, checked_rows
 from fastlvq._estimators.labels import read_sample_weight
 from fastlvq._estimators.state import State
 from fastlvq._graph import Graph
+from fastlvq._rules.named import CODEBOOK_RULES, rule_named
 from fastlvq._search.index import Search
 from fastlvq._solvers.sgd import SCHEDULES
 from fastlvq._sources.samples import Samples, Source
@@ -66,9 +67,11 @@ class CompetitiveLearning(
     distance : Distance, optional
         Any differentiable one from :mod:`fastlvq.distances`; squared Euclidean by default. Its own
         parameters, such as a matrix, stay as given.
+    rule : {"competitive"}, default="competitive"
+        Which prototypes a row draws closer in the online solver: its nearest alone.
     solver : {"auto", "online", "batch"}, default="auto"
         "batch" needs a distance whose best prototype is a mean: ``SquaredEuclidean``, ``Cosine``,
-        ``Relevance`` or ``Matrix``. "auto" takes it for those, unless ``learning_rate``,
+        ``Relevance`` or ``Matrix``. "auto" takes it for those, unless ``rule``, ``learning_rate``,
         ``schedule`` or ``shuffle`` is set. ``partial_fit`` is always online.
     init : {"k-means++", "random"} or array of shape (n_clusters, features), default="k-means++"
         Rows that k-means++ spreads over a sample; random rows; or the starts themselves.
@@ -115,6 +118,7 @@ class CompetitiveLearning(
 
     n_clusters: int = 8
     distance: Distance | None = None
+    rule: str = "competitive"
     solver: str = "auto"
     init: str | ArrayLike = "k-means++"
     learning_rate: float | None = None
@@ -154,12 +158,9 @@ class CompetitiveLearning(
             samples = self._samples(X, sample_weight, self.prototypes_.dtype)
             rng = self._rng(self.n_iter_)
             competition = Competition(samples, self.n_clusters, self.distance_, rng)
-        rate = self.learning_rate or _DEFAULT_RATE
-        if self.schedule == "constant":
-            moved = competition.train(self.prototypes_, rate, "constant", 1, self.shuffle)
-        else:
-            moved = competition.average(self.prototypes_, self.cluster_weights_, rate, self.shuffle)
-        waited = self.counts_.sum() + competition.n_rows >= _ROWS_BEFORE_REVIVAL * self.n_clusters
+        n_seen = int(self.counts_.sum())
+        moved = competition.stream(self.prototypes_, self._steps(), n_seen, self.cluster_weights_)
+        waited = n_seen + competition.n_rows >= _ROWS_BEFORE_REVIVAL * self.n_clusters
         unused = waited & (self.counts_ == 0)
         moved, found = assign(samples, moved, self.distance_, competition.admit, unused)
         self._record(moved, found, "online", 1)
@@ -217,6 +218,7 @@ class CompetitiveLearning(
 
     def _check_parameters(self) -> None:
         check_count(self.n_clusters, "n_clusters")
+        rule_named(self.rule, CODEBOOK_RULES)
         check_choice(self.solver, "solver", ("auto", *_SOLVERS))
         if self.learning_rate is not None:
             check_number(self.learning_rate, "learning_rate", high=1)
@@ -246,10 +248,12 @@ class CompetitiveLearning(
     def _chosen_solver(self) -> str:
         """Checks the parameters too."""
         self._check_parameters()
-        distance = as_distance(self.distance)
+        distance, anneals = as_distance(self.distance), self._steps().rule.annealing_steps > 0
         if self.solver == "auto":
-            steers_steps = self.learning_rate or self.schedule or not self.shuffle
+            steers_steps = anneals or self.learning_rate or self.schedule or not self.shuffle
             return "batch" if distance._has_centroids and not steers_steps else "online"
+        if self.solver == "batch" and anneals:
+            raise ValueError(f'rule={self.rule!r} trains row by row. Use solver="online".')
         if self.solver == "batch" and not distance._has_centroids:
             raise ValueError(
                 f'solver="batch" takes means, which are not the best prototypes under '
@@ -281,6 +285,10 @@ class CompetitiveLearning(
         weights = read_sample_weight(sample_weight, len(X))
         return Samples(X, dtype or float_type(X.dtype), weights=weights, n_jobs=self.n_jobs)
 
+    def _steps(self) -> Steps:
+        rate, schedule = self.learning_rate or _DEFAULT_RATE, self.schedule or "linear"
+        return Steps(rule_named(self.rule, CODEBOOK_RULES), rate, schedule, self.shuffle)
+
     def _rng(self, batch: int) -> np.random.Generator:
         return np.random.default_rng([base.draw_seed(self.random_state), batch])
 
@@ -302,14 +310,8 @@ class CompetitiveLearning(
         competition = Competition(samples, int(self.n_clusters), distance, self._rng(0))
         n_epochs = self.max_iter or competition.default_epochs
         with base.progress_bar(self, "pass") as show:
-            prototypes = competition.train(
-                competition.revive(competition.start(init)),
-                self.learning_rate or _DEFAULT_RATE,
-                self.schedule or "linear",
-                n_epochs,
-                self.shuffle,
-                show,
-            )
+            start = competition.revive(competition.start(init))
+            prototypes = competition.train(start, self._steps(), n_epochs, show)
         prototypes, found = assign(samples, prototypes, competition.distance, competition.admit)
         self._reset(prototypes, competition.distance)
         self._record(prototypes, found, "online", n_epochs)

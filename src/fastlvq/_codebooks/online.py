@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from fastlvq._distances.base import Distance
 from fastlvq._model import Model
 from fastlvq._rules.base import Rule
 from fastlvq._rules.competitive import Competitive, running_means
-from fastlvq._solvers.competition import compete
+from fastlvq._solvers.competition import Rate, compete
 from fastlvq._solvers.sgd import scheduled
 from fastlvq._sources.samples import Samples
 from fastlvq._starts.quantisation import quantise, random_rows
@@ -25,8 +26,13 @@ _DRAW_CELLS = 2**22
 Report = Callable[[int, int], object]
 
 
-def _silent(done: int, total: int) -> None:
-    """A report that shows nothing."""
+class Steps(NamedTuple):
+    """The user's settings for the steps."""
+
+    rule: Competitive
+    rate: float
+    schedule: str
+    shuffle: bool
 
 
 class Competition:
@@ -74,26 +80,29 @@ class Competition:
             rows = self.frame.to_user(inside)
         return np.array(rows, self.frame.dtype, order="C")
 
-    def train(
-        self,
-        prototypes: Array,
-        rate: float,
-        schedule: str,
-        n_epochs: int,
-        shuffle: bool,
-        report: Report = _silent,
-    ) -> Array:
-        def rates(steps: Array) -> Array:
-            return rate * scheduled(schedule, steps / (n_epochs * self.n_rows))
+    def train(self, prototypes: Array, steps: Steps, n_epochs: int, report: Report) -> Array:
+        def orders() -> Iterator[Array]:
+            for epoch in range(n_epochs):
+                yield from self._epoch(steps)
+                report(epoch + 1, n_epochs)
 
-        return self._compete(
-            prototypes, Competitive(), self._passes(n_epochs, shuffle, report), rates
+        return self._annealed(prototypes, steps, orders(), 0, n_epochs * self.n_rows)
+
+    def stream(self, prototypes: Array, steps: Steps, n_seen: int, won: Array) -> Array:
+        """One more pass, after ``n_seen`` rows, of whose weight each prototype has ``won`` some.
+
+        Once the rule has annealed, a prototype is a running mean, unless the rate is constant.
+        """
+        n_annealing = steps.rule.annealing_steps * self.count
+        early, late = np.split(
+            np.concatenate([*self._epoch(steps)]), [max(n_annealing - n_seen, 0)]
         )
-
-    def average(self, prototypes: Array, won: Array, highest_rate: float, shuffle: bool) -> Array:
-        """One pass in which each prototype goes on as the running mean of the weight it has won."""
-        rule = running_means(won / self.mean_weight, highest_rate)
-        return self._compete(prototypes, rule, self._passes(1, shuffle), np.ones_like)
+        if len(early):
+            prototypes = self._annealed(prototypes, steps, [early], n_seen, n_annealing)
+        if steps.schedule == "constant":
+            return self._compete(prototypes, Competitive(), [late], lambda _: steps.rate)
+        rule = running_means(won / self.mean_weight, steps.rate)
+        return self._compete(prototypes, rule, [late], lambda _: 1.0)
 
     def revive(self, prototypes: Array) -> Array:
         """The prototypes, each of which wins some drawn row."""
@@ -102,14 +111,19 @@ class Competition:
     def _to_working(self, rows: Array) -> Array:
         return contiguous(self.frame.to_working(rows), self.frame.dtype)
 
-    def _passes(self, n_epochs: int, shuffle: bool, report: Report = _silent) -> Iterator[Array]:
-        for epoch in range(n_epochs):
-            yield from self.samples.epoch(self.rng if shuffle else None, self.mean_weight)
-            report(epoch + 1, n_epochs)
+    def _epoch(self, steps: Steps) -> Iterator[Array]:
+        return self.samples.epoch(self.rng if steps.shuffle else None, self.mean_weight)
 
-    def _compete(
-        self, prototypes: Array, rule: Rule, orders: Iterable[Array], rate: Callable[[Array], Array]
+    def _annealed(
+        self, prototypes: Array, steps: Steps, orders: Iterable[Array], done: int, n_steps: int
     ) -> Array:
+        def rate(step: Array) -> Array:
+            return steps.rate * scheduled(steps.schedule, (done + step) / n_steps)
+
+        rule = steps.rule.annealed(self.count, done, n_steps)
+        return self._compete(prototypes, rule, orders, rate)
+
+    def _compete(self, prototypes: Array, rule: Rule, orders: Iterable[Array], rate: Rate) -> Array:
         working = self.distance._trainable(self._to_working(prototypes))
         labels = np.zeros(self.count, np.intp)
         model = Model.in_frame(self.frame, working, labels, self.working_distance, rule)

@@ -1,6 +1,6 @@
 """Rules that need no labels."""
 
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -10,14 +10,20 @@ from fastlvq._rules.kohonen import OLVQ1
 
 
 class Competitive(Rule):
-    """The winner is always attracted."""
+    """The winner is always attracted. The other rules of codebooks anneal into this one."""
 
     name = "competitive"
     needs_labels = False
     needs_rival = False
+    # The steps for each prototype over which a stream anneals, since its end is not known.
+    annealing_steps: ClassVar[int] = 0
 
     def kernel(self, kernels: Any, labels: Array) -> Any:
         return kernels.Competitive(labels)
+
+    def annealed(self, n_prototypes: int, done: int, n_steps: int) -> Self:
+        """The rule for the rest of a run of ``n_steps``, of which some are ``done``."""
+        return self
 
 
 def running_means(wins: Array, highest_rate: float = 1.0) -> Rule:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from fastlvq._checks import check_choice
 from fastlvq._rules.base import Rule
@@ -12,10 +12,13 @@ from fastlvq._rules.kohonen import LVQ1, LVQ3, LVQ21, OLVQ1
 from fastlvq._rules.rslvq import RSLVQRule
 
 KOHONEN_RULES = (LVQ1, OLVQ1, LVQ21, LVQ3)
-RULES = (*KOHONEN_RULES, GLVQRule, RSLVQRule, Competitive)
+CODEBOOK_RULES = (Competitive,)
+RULES = (*KOHONEN_RULES, GLVQRule, RSLVQRule, *CODEBOOK_RULES)
+
+SomeRule = TypeVar("SomeRule", bound=Rule)
 
 
-def rule_named(name: object, among: Sequence[type[Rule]], **options: Any) -> Rule:
+def rule_named(name: object, among: Sequence[type[SomeRule]], **options: Any) -> SomeRule:
     """Each rule takes those of the options that it has."""
     by_name = {rule.name: rule for rule in among}
     rule = by_name[check_choice(name, "rule", by_name)]

@@ -9,13 +9,15 @@ from fastlvq._model import Model
 from fastlvq._solvers.steps import Stepper, step_gain
 from fastlvq._sources.samples import Samples
 
+Rate = Callable[[Array], Array | float]
+
 
 def compete(
     samples: Samples,
     model: Model,
     typical_rows: Array,
     orders: Iterable[Array],
-    rate: Callable[[Array], Array] = np.ones_like,
+    rate: Rate = np.ones_like,
 ) -> Array:
     """The prototypes after a step for each row in ``orders``, at the ``rate`` of the step's number.
 
@@ -25,6 +27,6 @@ def compete(
     stepper, n_steps = Stepper(samples, model), 0
     for order in orders:
         steps = np.arange(n_steps, n_steps + len(order), dtype=np.float64)
-        stepper.step(order, gain * rate(steps), np.zeros(len(order)))
+        stepper.step(order, np.full(len(order), gain) * rate(steps), np.zeros(len(order)))
         n_steps += len(order)
     return stepper.model().prototypes
