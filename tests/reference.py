@@ -114,6 +114,9 @@ def judge(
         own = mass * (labels == label)
         pulls = (own / own.sum() - mass / mass.sum()) / (2 * sigma**2)
         return -np.log(own.sum() / mass.sum()), dict(enumerate(pulls))
+    if rule == "neural_gas":
+        pulls = np.exp(-np.argsort(np.argsort(distances, kind="stable")) / sigma) / 2
+        return pulls @ distances, dict(enumerate(pulls))
     first, second = np.argsort(distances, kind="stable")[:2]
     psi = {j: 1 if rule == "competitive" or labels[j] == label else -1 for j in (first, second)}
     if rule in ("lvq1", "olvq1", "competitive"):

@@ -254,3 +254,30 @@ def test_a_stream_notices_a_distance_that_was_edited_in_place():
     model.distance.relevances[0] = 0.1
     with pytest.raises(ValueError, match="distance has changed"):
         model.partial_fit(BLOBS)
+
+
+@pytest.mark.parametrize(
+    ("streams", "distance"),
+    [(False, None), (False, d.Minkowski(1)), (True, None), (True, d.KullbackLeibler())],
+    ids=repr,
+)
+def test_neural_gas_recovers_from_a_start_in_one_blob(streams, distance, tmp_path):
+    centres = 20 + 15 * np.indices((3, 3)).reshape(2, -1).T
+    X, truth = make_blobs(3600, centers=centres, random_state=0)
+
+    def agreement(rule):
+        params = {"init": X[truth == 0][:9], "distance": distance, "solver": "online"}
+        model = codebook(9, rule=rule, **params)
+        for batch in np.split(X, 12 if streams else 1):
+            fastlvq.save((model.partial_fit if streams else model.fit)(batch), tmp_path / "gas.lvq")
+            model = fastlvq.load(tmp_path / "gas.lvq")
+        return adjusted_rand_score(model.predict(X), truth)
+
+    assert agreement("competitive") < 0.8
+    assert agreement("neural_gas") > 0.99
+
+
+def test_neural_gas_is_trained_online():
+    assert codebook(3, rule="neural_gas").fit(BLOBS).solver_ == "online"
+    with pytest.raises(ValueError, match='solver="online"'):
+        codebook(3, rule="neural_gas", solver="batch").fit(BLOBS)

@@ -59,6 +59,7 @@ RULES = {
     "lvq2.1": {"rule": "lvq2.1", "window": 0.1},
     "lvq3": {"rule": "lvq3", "epsilon": 0.3},
     "competitive": {"rule": "competitive"},
+    "neural gas": {"rule": "neural_gas", "sigma": 1.5},
     "glvq": {"rule": "glvq"},
     "glvq sigmoid": {"rule": "glvq", "activation": "sigmoid", "steepness": 3.0},
     "glvq softplus": {"rule": "glvq", "activation": "softplus", "steepness": 10.0},
@@ -192,7 +193,7 @@ def test_cost_and_its_gradients_with_missing_cells(name, settings):
 def test_steps_follow_the_rule(name, settings):
     distance, formula = DISTANCES[name]
     X, y, W = problem()
-    order = [5, 3, 3] if settings["rule"] == "rslvq" else [5, 3, 3, 60, *range(16)]
+    order = [5, 3, 3] if "sigma" in settings else [5, 3, 3, 60, *range(16)]
     rate = 1e-4 if "minkowski 0" in name else 0.05  # Below p = 1 the slopes are huge.
     expected = reference.epoch(
         X, y, W, LABELS, rate=rate, distance=formula, order=order, **settings

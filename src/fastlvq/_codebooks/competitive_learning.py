@@ -67,8 +67,9 @@ class CompetitiveLearning(
     distance : Distance, optional
         Any differentiable one from :mod:`fastlvq.distances`; squared Euclidean by default. Its own
         parameters, such as a matrix, stay as given.
-    rule : {"competitive"}, default="competitive"
-        Which prototypes a row draws closer in the online solver: its nearest alone.
+    rule : {"competitive", "neural_gas"}, default="competitive"
+        Which prototypes a row draws closer in the online solver: its nearest alone, or all of them
+        by ``exp(-rank / σ)``, where σ shrinks as training goes on. That recovers from a bad start.
     solver : {"auto", "online", "batch"}, default="auto"
         "batch" needs a distance whose best prototype is a mean: ``SquaredEuclidean``, ``Cosine``,
         ``Relevance`` or ``Matrix``. "auto" takes it for those, unless ``rule``, ``learning_rate``,

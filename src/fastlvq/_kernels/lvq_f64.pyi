@@ -26,6 +26,9 @@ class LVQ3(Rule):
 class GLVQ(Rule):
     def __init__(self, labels: _Array, activation: str, steepness: float) -> None: ...
 
+class NeuralGas(Rule):
+    def __init__(self, labels: _Array, sigma: float, decay: float) -> None: ...
+
 class RSLVQ(Rule):
     def __init__(self, labels: _Array, sigma: float) -> None: ...
 

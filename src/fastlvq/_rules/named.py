@@ -9,10 +9,11 @@ from fastlvq._rules.base import Rule
 from fastlvq._rules.competitive import Competitive
 from fastlvq._rules.glvq import GLVQRule
 from fastlvq._rules.kohonen import LVQ1, LVQ3, LVQ21, OLVQ1
+from fastlvq._rules.neural_gas import NeuralGas
 from fastlvq._rules.rslvq import RSLVQRule
 
 KOHONEN_RULES = (LVQ1, OLVQ1, LVQ21, LVQ3)
-CODEBOOK_RULES = (Competitive,)
+CODEBOOK_RULES = (Competitive, NeuralGas)
 RULES = (*KOHONEN_RULES, GLVQRule, RSLVQRule, *CODEBOOK_RULES)
 
 SomeRule = TypeVar("SomeRule", bound=Rule)

@@ -38,7 +38,7 @@ class LossGradient(NamedTuple):
     distance : array, float or None
         The gradient by the distance's ``relevances``, ``omega`` or ``sigma``, if it has any.
     rule : float or None
-        The gradient by GLVQ's ``steepness`` or RSLVQ's ``sigma``.
+        The gradient by GLVQ's ``steepness`` or by the ``sigma`` of RSLVQ or neural gas.
     """
 
     cost: float
@@ -183,11 +183,11 @@ def train_epoch(
     ----------
     X : array of shape (n, features)
     y : integer array of shape (n,)
-        Class codes. The rule "competitive" needs no labels of either kind.
+        Class codes. The rules "competitive" and "neural_gas" need no labels of either kind.
     prototypes : writable float32 or float64 array of shape (m, features)
         Its dtype is the precision of the steps.
     prototype_labels : integer array of shape (m,)
-    rule : {"lvq1", "olvq1", "lvq2.1", "lvq3", "glvq", "rslvq", "competitive"}
+    rule : {"lvq1", "olvq1", "lvq2.1", "lvq3", "glvq", "rslvq", "competitive", "neural_gas"}
     learning_rate : float, or array with one rate a step
         η, taken as given. For "olvq1", one number: each prototype's first and highest rate.
     distance : Distance, optional
@@ -204,7 +204,8 @@ def train_epoch(
     steepness : float, default=1
         γ.
     sigma : float, default=1
-        RSLVQ's width: a prototype's likelihood is ``exp(-d / 2σ²)``.
+        RSLVQ's width: a prototype's likelihood is ``exp(-d / 2σ²)``. Also the range of neural gas,
+        which attracts each prototype by ``exp(-rank / σ)``; shrink it from call to call.
     window : float, default=0.3
         LVQ2.1 and LVQ3 act where the nearest distance is above ``(1 - window) / (1 + window)``
         times the second.
