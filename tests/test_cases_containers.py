@@ -167,6 +167,14 @@ def test_a_column_of_text_or_dates_is_named(subject, frame):
                 call(frame(columns | {"pulse": cells}))
 
 
+def test_numpys_own_dates_are_no_numbers():
+    days = np.arange(len(y)).astype("M8[D]").astype("M8[ns]")
+    with pytest.raises(ValueError, match=r"date or time 1970-01-01.* at row 0, column 0"):
+        GMLVQ().fit(days[:, None], y)
+    with pytest.raises(ValueError, match=r"date or time 1970-01-01.* at row 0, column 1"):
+        GMLVQ().fit(np.array([[1.0, day] for day in days], object), y)
+
+
 @pytest.mark.parametrize("form", [list, np.array, lambda rows: np.array(rows, object)])
 def test_text_in_an_array_is_named(form):
     rows = X.tolist()

@@ -1,9 +1,13 @@
 """scikit-learn's own checks, for every estimator."""
 
+import numpy as np
 import pytest
+from sklearn import config_context
+from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from subjects import CLASSES
+from sklearn.utils.validation import has_fit_parameter
+from subjects import CLASSES, X, assert_same_model, each_subject, y
 
 from fastlvq import GLVQ, GMLVQ, KNN, LVQ, RSLVQ, CondensedNN, RegionLinking, RelationalGLVQ
 from fastlvq.distances import KullbackLeibler, Matrix, Minkowski
@@ -45,3 +49,22 @@ def expected_failures(estimator):
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_scikit_learn_check(estimator, check):
     check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@each_subject(lambda subject: subject.is_plain)
+def test_metadata_routing_through_a_pipeline(subject):
+    rows, weights = subject.input(X), 1.0 + np.arange(len(y)) % 3
+    given = (
+        {"sample_weight": weights} if has_fit_parameter(subject.prototype, "sample_weight") else {}
+    )
+    direct, model = subject.fit(rows, y, max_iter=3, **given), subject.make(max_iter=3)
+    with config_context(enable_metadata_routing=True):
+        if given:
+            model.set_fit_request(sample_weight=True)
+        pipeline = make_pipeline("passthrough", model).fit(rows, y, **given)
+        assert_same_model(model, direct, rows)
+        if hasattr(model, "score"):
+            assert pipeline.score(rows, y) == direct.score(rows, y)
+            model.set_score_request(sample_weight=True)
+            assert pipeline.score(rows, y, weights) == direct.score(rows, y, sample_weight=weights)

@@ -18,6 +18,7 @@ MAX_PROTOTYPES = 2**31 - 2**10
 # Arrays that need converting are read in pieces of at most so many cells.
 CHUNK_CELLS = 2**21
 _SCAN_CELLS = 2**18
+_TIMES = datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64
 
 
 class NotANumberError(ValueError, TypeError):
@@ -37,6 +38,8 @@ def as_matrix(values: ArrayLike, name: str, text_advice: str = "") -> Array:
         raise ValueError(f"{name} must have shape (rows, features), got {values.shape}.")
     if values.dtype.kind in "fiub":
         return values
+    if values.dtype.kind in "Mm" and len(values):
+        _check_is_number(values[0, 0], name, 0, 0, text_advice)
     if values.dtype.kind in "OUS":
         numbers = as_numbers(values, name, range(values.shape[1]), text_advice)
         if values.dtype.kind == "O":
@@ -55,6 +58,9 @@ def as_numbers(cells: Array, name: str, columns: Sequence[Any], text_advice: str
     """A matrix of any objects as float64, with NaN where one is missing."""
     if cells.dtype.kind == "O":
         cells = np.where(missing_objects(cells), np.nan, cells)
+    # The conversion below would let NumPy's own dates pass as numbers.
+    for column, cell in zip(columns, cells[:1].flat, strict=False):
+        _check_is_number(cell, name, 0, column, text_advice)
     try:
         return cells.astype(np.float64)
     except (TypeError, ValueError, OverflowError):
@@ -65,20 +71,20 @@ def as_numbers(cells: Array, name: str, columns: Sequence[Any], text_advice: str
 
 
 def _check_is_number(cell: Any, name: str, row: int, column: object, text_advice: str) -> None:
-    try:
-        float(cell)
-    except (TypeError, ValueError, OverflowError) as error:
-        if isinstance(cell, (str, bytes)):
-            found, advice = f"the text {cell!r:.60}", text_advice
-        elif isinstance(cell, (datetime.date, datetime.time, datetime.timedelta)):
-            found = f"the date or time {cell}"
-            advice = f" Turn it into a number, such as an age in days.{text_advice}"
-        else:
-            found, advice = f"{cell!r:.60}", f" ({error})"
-        raise NotANumberError(
-            f"{name} must hold real numbers, but has {found} at row {row}, column {column!r}."
-            + advice
-        ) from None
+    if isinstance(cell, _TIMES):
+        found = f"the date or time {cell}"
+        advice = f" Turn it into a number, such as an age in days.{text_advice}"
+    else:
+        try:
+            float(cell)
+            return
+        except (TypeError, ValueError, OverflowError) as error:
+            is_text = isinstance(cell, (str, bytes))
+            found = f"{'the text ' * is_text}{cell!r:.60}"
+            advice = text_advice if is_text else f" ({error})"
+    raise NotANumberError(
+        f"{name} must hold real numbers, but has {found} at row {row}, column {column!r}.{advice}"
+    )
 
 
 def float_type(*dtypes: np.dtype) -> np.dtype:

@@ -76,7 +76,7 @@ class GLVQ(MarginClassifier):
         Whether SGD's rates fall linearly to zero, as 1/t to a hundredth, or not at all.
     shuffle : bool, default=True
         Whether SGD shuffles the rows in each epoch.
-    class_weight : mapping or "balanced", optional
+    class_weight : "balanced", mapping, Series or array, optional
         Multiplies the sample weights.
     warm_start : bool, default=False
         Whether ``fit`` goes on from the fitted model.

@@ -66,7 +66,7 @@ class RelevanceRBF(BatchTrainedMixin, LabelClassifierMixin, LearnedMetricMixin, 
         The limit on iterations of L-BFGS. By default it follows the number of rows.
     tol : float, default=1e-6
         Training stops when an iteration lowers the mean cost by less.
-    class_weight : mapping or "balanced", optional
+    class_weight : "balanced", mapping, Series or array, optional
         Multiplies the sample weights.
     verbose : int, default=0
         Whether to show a progress bar.

@@ -53,7 +53,7 @@ class RelationalGLVQ(DissimilarityMixin, BatchTrainedMixin, NearestPrototypeMixi
         follows the number of samples.
     tol : float, default=1e-6
         Training stops when an iteration lowers the mean cost by less.
-    class_weight : mapping or "balanced", optional
+    class_weight : "balanced", mapping, Series or array, optional
         Multiplies the sample weights.
     verbose : int, default=0
         Whether to show a progress bar.

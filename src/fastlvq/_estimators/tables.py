@@ -23,6 +23,8 @@ def column_names(X: Any) -> list[Any] | None:
 def table_as_matrix(X: Any) -> Array:
     """The cells of a table. A missing one is NaN, and a column of text or dates is refused."""
     table = nw.from_native(X)
+    if not table.shape[1]:
+        raise ValueError("X has no columns.")
     # Some libraries would turn dates into numbers without a word, so the types decide.
     if all(kind.is_numeric() or kind == nw.Boolean for kind in table.schema.values()):
         cells = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=0)

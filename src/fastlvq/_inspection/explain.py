@@ -88,7 +88,7 @@ def explain_rows(
     check_memory((3, *reading.rows.shape), np.float64, "A table of shares", "Explain fewer rows.")
     pairs, distances = _nearest_two(reading)
     shares = np.empty(reading.rows.shape)
-    for rows in pieces(len(shares), shares.shape[1]):
+    for rows in pieces(len(shares), len(inner.names)):
         own, rival = (_parts(reading, rows, pairs[rows, i], distances[rows, i]) for i in (0, 1))
         total = distances[rows].sum(axis=1, keepdims=True)
         shares[rows] = (rival - own) / np.where(total > 0, total, 1)
