@@ -14,6 +14,8 @@ from fastlvq._estimators.tables import column_names, is_table
 
 def take_rows(X: Any, rows: Array) -> Any:
     """scikit-learn's indexing is public, despite its name, but learned of Arrow only after 1.6."""
+    if isinstance(X, np.ndarray):
+        return X[rows]
     return _frame(X)[rows].to_native() if is_table(X) else _safe_indexing(X, rows)
 
 

@@ -49,15 +49,14 @@ class Data:
         # A support vector machine's scores for pairs of classes cannot rank one class.
         self.scoring = {name: "ovr" for name in params if name.endswith("decision_function_shape")}
 
-    def seeded(self, seed: int) -> Any:
-        return clone(self.estimator).set_params(**dict.fromkeys(self.unseeded, seed))
-
     def fresh(self, number: int) -> Any:
         """An unfitted copy for the split of this number."""
-        return self.seeded(number).set_params(**self.scoring)
+        seeds = dict.fromkeys(self.unseeded, number)
+        return clone(self.estimator).set_params(**seeds, **self.scoring)
 
     def fit_all(self) -> Any:
-        return fit(self.seeded(0), self.X, self.y, self.groups)
+        model = clone(self.estimator).set_params(**dict.fromkeys(self.unseeded, 0))
+        return fit(model, self.X, self.y, self.groups)
 
     def training_set(self, train: Array) -> tuple[Any, Array, Array | None]:
         groups = None if self.groups is None else self.groups[train]

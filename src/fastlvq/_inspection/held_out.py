@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
-from sklearn.metrics import roc_auc_score
 
 from fastlvq._checks import Array
 from fastlvq._inspection.data import Data, Split, fit
@@ -61,14 +60,17 @@ def _for_all(values: Array, known: Array, classes: Array, fill: float) -> Array:
 
 
 def class_areas(scores: Array, codes: Array) -> Array:
-    """Each class's AUC against the rest; NaN where the rows lack it, or hold nothing else."""
-    areas, present = np.full(scores.shape[1], np.nan), np.unique(codes)
-    if len(present) > 1:
-        finite = np.nan_to_num(scores, nan=np.nan, posinf=1e300, neginf=-1e300)
-        if len(areas) == 2:
-            return np.full(2, roc_auc_score(codes, finite[:, 1]))
-        areas[present] = [roc_auc_score(codes == code, finite[:, code]) for code in present]
-    return areas
+    """Each class's AUC against the rest; NaN where the rows lack it, or hold nothing else.
+
+    This is Mann and Whitney's statistic. ``roc_auc_score`` takes half as long as a small fit for
+    each class, and refuses the infinite score of a class that the model has not seen.
+    """
+    is_own = codes[:, None] == np.arange(scores.shape[1])
+    n_own = is_own.sum(axis=0)
+    wins = (rankdata(scores, axis=0) * is_own).sum(axis=0) - n_own * (n_own + 1) / 2
+    pairs = n_own * (len(codes) - n_own)
+    areas = wins / np.where(pairs > 0, pairs, np.nan)
+    return areas[[1, 1]] if len(areas) == 2 else areas  # Rounding may tie the first class's scores.
 
 
 class Answering:

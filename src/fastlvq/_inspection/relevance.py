@@ -114,8 +114,12 @@ def standardised_rows(inner: Inner, X: Any) -> Array:
 
 def centred(rows: Array) -> Array:
     """Missing cells and constant columns become zero."""
-    known = np.ma.masked_invalid(rows)
-    return ((known - known.mean(axis=0)) * (known.ptp(axis=0) > 0)).filled(0)
+    known = np.isfinite(rows)
+    means = rows.sum(axis=0, where=known) / np.maximum(known.sum(axis=0), 1)
+    varies = rows.max(axis=0, where=known, initial=-np.inf) > rows.min(
+        axis=0, where=known, initial=np.inf
+    )
+    return np.where(known & varies, rows - means, 0)
 
 
 def correlated_groups(rows: Array, correlation: float) -> list[Array]:
