@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import warnings
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,8 @@ def above_noise(data: Data, inner: Inner, error_rate: float) -> AboveNoise:
     most one of them can beat all the others, so the real one does with at most that chance.
     """
     rng, found = np.random.default_rng(0), []
-    with one_blas_thread():
+    # The study has passed on the estimator's warnings, and these would name made-up columns.
+    with one_blas_thread(), warnings.catch_warnings(action="ignore"):
         real = prepare(inner.steps, data.X, data.y, data.groups)
         n_features = len(real.names)
         is_above = np.ones(n_features, bool)

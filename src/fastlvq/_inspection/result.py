@@ -70,7 +70,8 @@ class Study(Tabular):
         Groups of correlated features.
     group_relevances : array of shape (splits, groups)
     prototypes : array of shape (splits, prototypes, features)
-        Matched within each class to those of ``model``. NaN for what a split has not seen.
+        Matched within each class to those of ``model``. NaN for what a split has not seen, and
+        for text.
     prototype_labels : array of shape (prototypes,)
     """
 

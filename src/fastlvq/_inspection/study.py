@@ -104,7 +104,11 @@ def study(
             keys = [members[0] for members in feature_groups]
             group_relevances = _aligned([(r.group_relevances, r.group_keys) for r in records], keys)
     if _trains_prototypes(whole.model) and all(r.prototypes is not None for r in records):
-        prototypes = np.array([_matched(record, whole, names) for record in records])
+        spread = relevance.centred(columns.numbers(whole.input(data.X))).std(axis=0)
+        scale = align(np.where(spread > 0, spread, 1), whole.names, names, 1)
+        goals = align(columns.numbers(whole.model.prototypes_), whole.names, names, np.nan)
+        labels = whole.model.prototype_labels_
+        prototypes = np.array([_matched(r, goals, labels, names, scale) for r in records])
     return Study(
         model=model,
         classes=data.classes,
@@ -204,7 +208,8 @@ class _SplitJob:
         if _trains_prototypes(inner.model):
             found = inner.model
             record = record._replace(
-                prototypes=found.prototypes_, prototype_labels=found.prototype_labels_
+                prototypes=columns.numbers(found.prototypes_),
+                prototype_labels=found.prototype_labels_,
             )
         return record
 
@@ -223,18 +228,17 @@ class _SplitJob:
 
 
 def _trains_prototypes(model: Any) -> bool:
-    return hasattr(model, "prototypes_") and hasattr(model, "loss_curve_")
+    """The prototypes of a nearest-neighbour method are rows of the data."""
+    has_prototypes = hasattr(model, "prototypes_") and hasattr(model, "prototype_labels_")
+    return has_prototypes and not hasattr(model, "n_neighbors")
 
 
-def _matched(record: _Record, whole: Inner, names: list[str]) -> Array:
+def _matched(record: _Record, goals: Array, labels: Array, names: list[str], scale: Array) -> Array:
     """A split's prototypes in the order of the whole data's, since their own order is chance."""
     own = align(record.prototypes, record.names, names, np.nan)
-    labels = whole.model.prototype_labels_
     if len(set(labels)) == len(labels) and np.array_equal(labels, record.prototype_labels):
         return own
-    goals = align(whole.model.prototypes_, whole.names, names, np.nan)
-    scale = align(getattr(whole.model, "scale_", np.ones(len(whole.names))), whole.names, names, 1)
-    shared = ~np.isnan(own[0] + goals[0])
+    shared = ~np.isnan(np.r_[own, goals]).any(axis=0)
     matched = np.full(goals.shape, np.nan)
     for label in np.unique(record.prototype_labels):
         wanted, have = np.flatnonzero(labels == label), own[record.prototype_labels == label]

@@ -17,6 +17,7 @@ class Method(NamedTuple):
     model: str
     steps: list[str]
     is_searched: bool
+    left_out: dict[Any, str]
     n_prototypes: int | None
     has_threshold: bool
     point: OperatingPoint | None
@@ -34,6 +35,7 @@ def describe(study: Study, inner: Inner) -> Method:
         model=name_of(inner.model),
         steps=[type(step).__name__ for step in inner.steps],
         is_searched=any(hasattr(part, "return_train_score") for part in parts),
+        left_out=getattr(inner.model, "left_out_", {}),
         n_prototypes=None if study.prototype_labels is None else len(study.prototype_labels),
         has_threshold=inner.decider is not None,
         point=inner.decider if isinstance(inner.decider, OperatingPoint) else None,
