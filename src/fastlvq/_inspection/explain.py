@@ -105,6 +105,7 @@ def explain_rows(
         distances=distances[:, 0],
         rival_distances=distances[:, 1],
         margins=shares.sum(axis=1),
+        biases=_biases(reading, pairs, distances),
         feature_names=inner.names,
         shares=shares,
         values=reading.cells(),
@@ -145,6 +146,17 @@ def _nearest_two(reading: Reading) -> tuple[Array, Array]:
         pairs[rows] = np.column_stack([first, second])
         distances[rows] = np.take_along_axis(table, pairs[rows], axis=1)
     return pairs, distances
+
+
+def _biases(reading: Reading, pairs: Array, distances: Array) -> Array:
+    """How much more the costs favour the predicted class than the distances do, as in a margin."""
+    model, total = reading.model, distances.sum(axis=1)
+    codes = np.searchsorted(model.classes_, reading.prototype_labels[pairs])
+    costs = model._by_class(reading.rows, lambda costs: costs, np.dtype(np.float64))
+    added = np.take_along_axis(costs, codes, 1)
+    added -= np.take_along_axis(reading.class_distances(), codes, 1)
+    biases = (added[:, 1] - added[:, 0]) / np.where(total > 0, total, 1)
+    return np.where(np.abs(biases) < 1e-12, 0, biases)
 
 
 def _parts(reading: Reading, rows: slice, prototypes: Array, distances: Array) -> Array:

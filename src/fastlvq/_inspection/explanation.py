@@ -12,6 +12,7 @@ from fastlvq._inspection.cases import Cases
 from fastlvq._inspection.tables import SHOWN_ROWS, Table, Tabular, cell
 
 _SHOWN_FEATURES, _SHOWN_REASONS = 10, 2
+BIAS_NAME = "(class bias)"
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -26,8 +27,8 @@ class Explanation(Tabular):
         The positions of their nearest prototypes in ``prototypes_``.
     distance, rival_distance : float
     margin : float
-        ``(rival_distance - distance) / (rival_distance + distance)``, from 0 to 1. It is negative
-        where a threshold has overruled the nearer prototype.
+        ``(rival_distance - distance) / (rival_distance + distance)``, at most 1. It is negative
+        where the bias or a threshold has overruled the nearer prototype.
     feature_names : list of str
     shares : array of shape (features,)
         They sum to ``margin``. A positive one speaks for ``label``, a negative one for the rival.
@@ -37,6 +38,10 @@ class Explanation(Tabular):
         Those of ``predict_proba``.
     cases : Cases, or None if none were given
         The nearest real rows.
+    bias : float
+        What the model adds to ``margin`` apart from the features: a head start for a common
+        class, and the pull towards the classes' shares where much of the row is missing. The
+        model's own border lies where ``margin + bias`` is 0.
     """
 
     label: Any
@@ -53,6 +58,7 @@ class Explanation(Tabular):
     rival_values: Any = None
     probabilities: dict[Any, float] = dataclasses.field(default_factory=dict)
     cases: Cases | None = None
+    bias: float = 0.0
 
     def ranking(self) -> list[tuple[str, float]]:
         """Names with their shares, from the largest in size down."""
@@ -66,12 +72,21 @@ class Explanation(Tabular):
             f"{label} (probability {percent(self.probabilities[label])})"
             for label in (self.label, self.rival_label)
         )
-        if self.margin < 0:
-            return (
-                f"{first} rather than {second}, because of the threshold; the margin is "
-                f"{self.margin:.3f}"
-            )
-        return f"{first} rather than {second}, by a margin of {self.margin:.3f}"
+        bias = f" and a class bias of {self.bias:+.3f}" if self._shows_bias else ""
+        if self.margin >= 0 and self.margin + self.bias >= 0:
+            return f"{first} rather than {second}, by a margin of {self.margin:.3f}{bias}"
+        return (
+            f"{first} rather than {second}, because of {self._overruler()}, with a margin of "
+            f"{self.margin:.3f}{bias}"
+        )
+
+    @property
+    def _shows_bias(self) -> bool:
+        return bool(round(self.bias, 3))
+
+    def _overruler(self) -> str:
+        """What decides against the nearer prototype, or against the model's own prediction."""
+        return "the threshold" if self.margin + self.bias < -1e-9 else "the class bias"
 
     def _table(self) -> Table:
         order = self._order()
@@ -91,7 +106,11 @@ class Explanation(Tabular):
         if len(rest := whole["share"][_SHOWN_FEATURES:]):
             names.append(f"{len(rest)} other feature{'s' * (len(rest) > 1)}")
             shares.append(rest.sum())
-            values, own, rival = ([*column, None] for column in (values, own, rival))
+        if self._shows_bias:
+            names.append(BIAS_NAME)
+            shares.append(self.bias)
+        blanks = [None] * (len(names) - len(values))
+        values, own, rival = (column + blanks for column in (values, own, rival))
         columns = {
             "feature": names,
             "this row": values,
@@ -105,8 +124,16 @@ class Explanation(Tabular):
     def _favoured(self, share: float) -> Any:
         return None if not round(share, 3) else self.label if share > 0 else self.rival_label
 
-    def _reason(self, j: int) -> str:
-        return f"{self.feature_names[j]} = {shown_value(self.values[j])}"
+    def _reasons(self) -> str:
+        strongest = np.argsort(-self.shares, kind="stable")[:_SHOWN_REASONS]
+        reasons = [
+            f"{self.feature_names[j]} = {shown_value(self.values[j])}"
+            for j in strongest
+            if self.shares[j] > 0
+        ]
+        if min(self.margin, self.margin + self.bias) < 0:
+            reasons.insert(0, self._overruler())
+        return "; ".join(reasons)
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -120,7 +147,7 @@ class Explanations(Tabular):
     ----------
     index : array of shape (rows,)
         What a pandas table calls the rows; otherwise their positions.
-    labels, rival_labels, prototypes, rivals, distances, rival_distances, margins : arrays
+    labels, rival_labels, prototypes, rivals, distances, rival_distances, margins, biases : arrays
         Each of shape (rows,).
     feature_names : list of str
     shares, values : arrays of shape (rows, features)
@@ -138,6 +165,7 @@ class Explanations(Tabular):
     distances: Array
     rival_distances: Array
     margins: Array
+    biases: Array
     feature_names: list[str]
     shares: Array
     values: Array
@@ -171,6 +199,7 @@ class Explanations(Tabular):
             self.prototype_values[self.rivals[i]],
             {label: risks[label] for label in self._class_order},
             None if self.cases is None else self.cases[i],
+            self.biases.item(i),
         )
 
     def _predictions(self) -> dict[str, Any]:
@@ -181,6 +210,7 @@ class Explanations(Tabular):
             "probability": self.probabilities[np.arange(len(self)), codes],
             "rival": self.rival_labels,
             "margin": self.margins,
+            **({"bias": self.biases} if self.biases.any() else {}),
         }
 
     def _table(self) -> Table:
@@ -191,10 +221,7 @@ class Explanations(Tabular):
         return Table("", columns | dict(zip(names, self.shares.T, strict=True)))
 
     def _summary(self) -> list[Table]:
-        reasons = [""] * len(self)
-        for i in range(min(len(self), SHOWN_ROWS)):
-            strongest = np.argsort(-self.shares[i], kind="stable")[:_SHOWN_REASONS]
-            reasons[i] = "; ".join(self[i]._reason(j) for j in strongest if self.shares[i, j] > 0)
+        reasons = [self[i]._reasons() if i < SHOWN_ROWS else "" for i in range(len(self))]
         columns = self._predictions() | {"strongest reasons": reasons}
         return [Table(f"Explanations of {len(self):,} row{'s' * (len(self) > 1)}", columns)]
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from fastlvq._checks import Array, check_count
-from fastlvq._inspection.explanation import percent, shown_value
+from fastlvq._inspection.explanation import BIAS_NAME, percent, shown_value
 from fastlvq._inspection.relevance import shared_omega
 from fastlvq._inspection.unwrap import Inner, unwrap
 from fastlvq.inspection import Explanation, Relevances, Study
@@ -48,15 +48,16 @@ def relevances(
 def explanation(why: Explanation, *, top: int = 15, ax: Axes | None = None) -> Axes:
     """Bars for the ``top`` largest shares of one prediction's margin, with the row's values."""
     order = why._order()[: check_count(top, "top")]
-    shares = why.shares[order]
+    bars = [(why.feature_names[j], shown_value(why.values[j]), why.shares[j]) for j in order]
+    names, values, shares = zip(*bars, *[(BIAS_NAME, "", why.bias)] * why._shows_bias, strict=True)
     numbers = [list(why.probabilities).index(label) for label in (why.label, why.rival_label)]
     colours = [_style.colour(numbers[int(share < 0)]) for share in shares]
-    ax = _bars(ax, [why.feature_names[j] for j in order], shares.tolist(), color=colours)
+    ax = _bars(ax, names, shares, color=colours)
     ax.axvline(0, color="0.3", linewidth=0.8)
     beside = ax.secondary_yaxis("right")
     places = ax.get_yticks().astype(int)
-    values = [_style.shortened(shown_value(why.values[j]), 20) for j in order[places]]
-    beside.set_ticks(places, values, fontsize="small", **_style.LITERAL)
+    shown = [_style.shortened(values[place], 20) for place in places]
+    beside.set_ticks(places, shown, fontsize="small", **_style.LITERAL)
     beside.set_ylabel("this row's value")
     beside.tick_params(length=0)
     label, rival = (
