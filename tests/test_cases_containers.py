@@ -79,6 +79,8 @@ def assert_as_for_a_clean_array(subject, given, clean):
 @each_subject(plain)
 @pytest.mark.parametrize("form", FORMS)
 def test_any_form_gives_the_result_of_a_clean_array(subject, form, tmp_path):
+    if subject.takes_any_table and form == "frame of objects":
+        pytest.skip("it reads a categorical column as categories")
     clean = whole_numbers(subject)
     assert_as_for_a_clean_array(subject, FORMS[form](clean.copy(), tmp_path), clean)
 
@@ -126,7 +128,7 @@ def test_reordered_columns_are_named(subject, frame):
             method(frame(reordered))
 
 
-@each_subject(plain)
+@each_subject(lambda subject: plain(subject) and not subject.takes_any_table)
 @pytest.mark.parametrize(
     "form", [pd.DataFrame, pd.DataFrame.to_numpy, lambda table: table.astype(object), pa.table]
 )
@@ -156,7 +158,9 @@ NOT_NUMBERS = {
 }
 
 
-@each_subject(lambda subject: subject.is_plain and not subject.is_pairwise)
+@each_subject(
+    lambda subject: subject.is_plain and not subject.is_pairwise and not subject.takes_any_table
+)
 @each_library
 def test_a_column_of_text_or_dates_is_named(subject, frame):
     columns = dict(zip(NAMES, X.T, strict=True))

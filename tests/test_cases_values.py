@@ -157,7 +157,8 @@ def test_a_bad_cell_is_named_or_answered(subject, dtype, cell):
             assert "row 7, column 2" in str(error)
         else:
             # A huge cell may also get its right answer.
-            assert np.isfinite(cell) and np.isfinite(answer).all()
+            assert np.isfinite(cell) or (np.isnan(cell) and subject.takes_any_table)
+            assert np.isfinite(answer).all()
             assert_allclose(answer, call(bad.astype(np.float64)), rtol=1e-3, atol=1e-3)
 
 

@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fastlvq._auto.estimator import AutoLVQ as AutoLVQ
     from fastlvq._build_info import build_info as build_info
     from fastlvq._classifiers.glvq import GLVQ as GLVQ
     from fastlvq._classifiers.glvq import GMLVQ as GMLVQ
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from fastlvq._onnx.export import to_onnx as to_onnx
 
 _HOMES = {
+    "AutoLVQ": "_auto.estimator",
     "LVQ": "_classifiers.lvq",
     "GLVQ": "_classifiers.glvq",
     "GRLVQ": "_classifiers.glvq",

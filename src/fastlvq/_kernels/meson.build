@@ -1,6 +1,8 @@
 kernel_modules = [
   'cpu',
   'partition',
+  'interpolation',
+  'noisy_adam',
   'peak',
   'regions',
   'search',
@@ -13,6 +15,8 @@ foreach name : kernel_modules
   py.extension_module(
     name,
     name + '.pyx',
+    # A square root that may set errno is never vectorised.
+    c_args: name == 'noisy_adam' ? meson.get_compiler('c').get_supported_arguments('-fno-math-errno') : [],
     dependencies: simd,
     limited_api: '3.11',
     install: true,

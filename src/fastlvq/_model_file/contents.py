@@ -119,7 +119,10 @@ def _try_out(model: Any) -> None:
     trial = object.__new__(type(model))
     vars(trial).update(vars(model) | {_OUTPUT: {"transform": "default"}})
     vars(trial).pop("feature_names_in_", None)
-    row = getattr(model, "prototypes_", np.ones((1, model.n_features_in_)))[:1]
+    if hasattr(model, "_trial_row"):
+        row = model._trial_row()
+    else:
+        row = getattr(model, "prototypes_", np.ones((1, model.n_features_in_)))[:1]
     for method in _ANSWERS:
         try:
             if hasattr(trial, method):

@@ -1,0 +1,1 @@
+"""AutoLVQ: a mixture of prototypes that chooses its own size."""

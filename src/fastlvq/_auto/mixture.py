@@ -1,0 +1,78 @@
+"""A trained mixture of prototypes: its scores, and each feature's part in them."""
+
+import dataclasses
+import functools
+from typing import Self
+
+import numpy as np
+
+from fastlvq._checks import Array
+from fastlvq._distances.ellipsoid import Ellipsoid
+from fastlvq._search.direct import DirectSearch
+
+
+@dataclasses.dataclass(frozen=True)
+class PrototypeMixture:
+    """Prototype k votes for its class with ``exp(biases[k] - d_k)``. Labels are in rising order.
+
+    ``d_k = Σ relevances[k] δ² + ‖omegas[labels[k]] δ‖²``, for ``δ = features - prototypes[k]``.
+    """
+
+    prototypes: Array
+    labels: Array
+    biases: Array
+    relevances: Array
+    omegas: Array
+
+    @property
+    def distance(self) -> Ellipsoid:
+        omegas = self.omegas.reshape(-1, self.prototypes.shape[1])
+        return Ellipsoid(np.vstack([self.relevances, omegas]), self.labels, self.omegas.shape[1])
+
+    @functools.cached_property
+    def spans(self) -> list[slice]:
+        """Where each class's prototypes are."""
+        ends = np.searchsorted(self.labels, np.arange(len(self.omegas) + 1)).tolist()
+        return list(map(slice, ends, ends[1:]))
+
+    def only(self, kept: Array) -> Self:
+        names = ("prototypes", "labels", "biases", "relevances")
+        return dataclasses.replace(self, **{name: getattr(self, name)[kept] for name in names})
+
+    def distances(self, features: Array) -> Array:
+        distances = np.empty((len(features), len(self.labels)))
+        DirectSearch(self.distance, self.prototypes).pairwise(features, distances)
+        return distances
+
+    def votes(self, features: Array) -> tuple[Array, Array]:
+        """The logarithm of each class's summed votes, and each prototype's share of its class's."""
+        # Rows go last, since NumPy is slow to reduce a short last axis.
+        votes = np.ascontiguousarray((self.biases - self.distances(features)).T)
+        scores = np.empty((len(self.spans), len(features)))
+        for score, span in zip(scores, self.spans, strict=True):
+            own = votes[span]
+            top = own.max(axis=0)
+            np.exp(own - top, out=own)
+            total = functools.reduce(np.add, own)
+            own /= total
+            score[:] = top + np.log(total)
+        return scores.T, votes.T
+
+    def terms(self, features: Array, shares: Array, classes: Array) -> Array:
+        """Each feature's part of the distance from each row to its class in ``classes``.
+
+        That is the mean distance to the class's prototypes, weighted by their ``shares``.
+        """
+        terms = np.empty_like(features)
+        for label in np.unique(classes):
+            rows, span, omega = classes == label, self.spans[label], self.omegas[label]
+            x, q = features[rows], shares[rows, span]
+            w, relevances = self.prototypes[span], self.relevances[span]
+            # With Λ = diag(λ) + Ωᵀ Ω, δ ⊙ Λ δ is expanded, so that no array has three axes.
+            mixed_x, pulled_w = x @ omega.T @ omega, relevances * w + w @ omega.T @ omega
+            terms[rows] = (
+                x * (x * (q @ relevances) + mixed_x - q @ (pulled_w + relevances * w))
+                - (q @ w) * mixed_x
+                + q @ (w * pulled_w)
+            )
+        return terms

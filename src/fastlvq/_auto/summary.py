@@ -1,0 +1,86 @@
+"""What is read off a trained mixture, on a sample of its rows, in the table's own columns."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlvq._auto.mixture import PrototypeMixture
+from fastlvq._auto.rows import Rows
+from fastlvq._checks import Array
+from fastlvq._tables.encoding import Cells, Encoding
+
+# Rows with as little evidence as this share of the training rows had are taken at face value.
+_USUAL_EVIDENCE = 0.01
+
+
+class Sample(NamedTuple):
+    """Some training rows, as the finished encoding and mixture see them."""
+
+    rows: Rows
+    cells: Cells
+    features: Array
+    scores: Array
+    shares: Array
+
+
+def feature_importances(mixture: PrototypeMixture, sample: Sample) -> Array:
+    """For each feature, the covariance of its share of a class's margin with that margin.
+
+    A margin is against the class's best rival. The classes count by their shares of the rows.
+    """
+    rows, _, features, scores, shares = sample
+    weights = rows.weights / rows.weights.sum()
+    first, second = np.argsort(-scores, axis=1)[:, :2].T
+    first_terms, second_terms = (mixture.terms(features, shares, top) for top in (first, second))
+    total = np.zeros(features.shape[1])
+    for label, prior in enumerate(np.bincount(rows.labels, weights)):
+        rivals = np.where((first == label)[:, None], second_terms, first_terms)
+        parts = rivals - mixture.terms(features, shares, np.full(len(first), label))
+        margins = scores[:, label] - np.delete(scores, label, axis=1).max(axis=1)
+        total += prior * (weights * (margins - weights @ margins)) @ parts
+    return total
+
+
+def column_importances(encoding: Encoding, by_feature: Array, n_columns: int) -> Array:
+    """They sum to 1. A column that works against the others gets 0."""
+    by_column = np.bincount(encoding.sources, by_feature, n_columns).clip(min=0)
+    if not by_column.any():
+        by_column[encoding.sources] = 1
+    return by_column / by_column.sum()
+
+
+def evidence_weights(encoding: Encoding, by_feature: Array, sample: Sample) -> tuple[float, Array]:
+    """``base + known @ weights`` is a row's evidence, which is 1 or more for a usual row.
+
+    That a cell is missing is always known, so the importance of gaps goes into ``base``.
+    """
+    missing, values = encoding.missing(sample.cells), slice(encoding.n_values)
+    weights = np.bincount(encoding.sources[values], by_feature[values], missing.shape[1])
+    base, weights = by_feature[values.stop :].clip(min=0).sum(), weights.clip(min=0)
+    evidence = base + ~missing @ weights
+    order = np.argsort(evidence)
+    below = sample.rows.weights[order].cumsum()
+    usual = evidence[order[below.searchsorted(_USUAL_EVIDENCE * below[-1])]]
+    usual = max(usual, _USUAL_EVIDENCE * evidence.max())
+    return (float(base / usual), weights / usual) if usual > 0 else (1.0, weights)
+
+
+def prototype_cells(
+    encoding: Encoding, mixture: PrototypeMixture, sample: Sample, every_row: Cells
+) -> Array:
+    """Prototypes as rows of cells, which are codes for a category.
+
+    A category gets the level that is most common among the rows that the prototype stands for.
+    """
+    # This fills the columns of numbers that have no feature: a constant, or the least identifier.
+    cells = np.tile(np.fmin.reduce(every_row.numbers).astype(np.float64), (len(mixture.labels), 1))
+    numbers = encoding.numbers
+    cells[:, numbers.columns] = numbers.nearest_cells(mixture.prototypes[:, : len(numbers.columns)])
+    own = sample.rows.labels[:, None] == mixture.labels
+    masses = (sample.shares + 1e-9) * own * sample.rows.weights[:, None]
+    for category, codes in zip(encoding.categories, sample.cells.codes, strict=True):
+        size = len(category.keys)
+        cells[:, category.column] = [
+            np.bincount(codes, mass, size)[:size].argmax() if size else np.nan for mass in masses.T
+        ]
+    return cells

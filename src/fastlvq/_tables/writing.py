@@ -1,0 +1,45 @@
+"""From cells and codes back to a table in the user's own library, columns and units."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from fastlvq._checks import Array
+from fastlvq._tables.categories import Category
+from fastlvq._tables.text import look_up
+
+LIBRARIES = ("numpy", "pandas", "polars", "pyarrow")
+
+
+def library_of(X: Any) -> str:
+    """The library in which tables are handed back to one who has passed ``X``."""
+    found = type(X).__module__.partition(".")[0]
+    if nw.dependencies.is_pandas_dataframe(X):
+        found = "pandas"
+    return found if found in LIBRARIES else "numpy"
+
+
+def as_columns(cells: Array, categories: list[Category], booleans: Array) -> list[Array]:
+    """Each column with its levels or truth values in place of their numbers."""
+    columns = list(cells.T)
+    for category in categories:
+        missing = None if category.names.dtype == object else np.nan
+        columns[category.column] = look_up(category.names, cells[:, category.column], missing)
+    for column in set(np.flatnonzero(booleans)) - {category.column for category in categories}:
+        if not np.isnan(columns[column]).any():
+            columns[column] = columns[column].astype(bool)
+    return columns
+
+
+def as_array(columns: list[Array]) -> Array:
+    """Of floats, or of objects if a column has text."""
+    has_text = any(column.dtype == object for column in columns)
+    return np.array(columns, object if has_text else np.float64).T.copy()
+
+
+def as_table(columns: list[Array], names: Array | None, library: str) -> Any:
+    if names is None or library == "numpy":
+        return as_array(columns)
+    lists = {name: column.tolist() for name, column in zip(names, columns, strict=True)}
+    return nw.from_dict(lists, backend=library).to_native()  # type: ignore[arg-type]
