@@ -1,6 +1,7 @@
 """The interface of a distance. Others ask it to act, and never which one it is."""
 
 import copy
+import functools
 import inspect
 import math
 from collections.abc import Callable, Mapping
@@ -11,6 +12,7 @@ import numpy as np
 from fastlvq._checks import Array, check_cells, check_choice, contiguous
 from fastlvq._data.frame import Frame, WorkingRows
 from fastlvq._data.summary import Summary
+from fastlvq._distances.callbacks import call_checked
 from fastlvq._distances.coordinates import Coordinates
 from fastlvq._distances.kernels import kernels_for, row_reader
 from fastlvq._distances.penalty import MetricPenalty
@@ -41,16 +43,40 @@ NOT_FITTED = Earlier({}, np.empty(0, bool))
 
 
 class Distance:
-    """The base of all distances, for type annotations and ``isinstance``.
+    """The base of all distances. Subclass it to bring your own, which runs at Python's speed.
 
-    A distance is always taken as ``d(x, w)``: the sample first, then the prototype. To bring your
-    own, use :class:`Custom`.
+    A distance is always taken as ``d(x, w)``: the sample first, then the prototype. A subclass
+    defines two methods. Both take arrays ``x`` and ``w`` of shape (pairs, features), in the data's
+    own units, and treat them row by row:
+
+    - ``value(x, w)`` returns the distances, of shape (pairs,): finite, and not negative.
+    - ``gradient(x, w)`` returns ∂d/∂w, of shape (pairs, features). Only training needs it.
+
+    As in a scikit-learn estimator, ``__init__`` stores each argument unchanged under its own name.
+    Names that begin with an underscore belong to this class.
+
+    Examples
+    --------
+    >>> from fastlvq.backend import pairwise
+    >>> class Power(Distance):
+    ...     def __init__(self, p=4):
+    ...         self.p = p
+    ...
+    ...     def value(self, x, w):
+    ...         return (abs(x - w) ** self.p).sum(axis=1)
+    ...
+    ...     def gradient(self, x, w):
+    ...         return self.p * np.sign(w - x) * abs(x - w) ** (self.p - 1)
+    >>> pairwise([[0, 0]], [[1, 2]], distance=Power(p=3))
+    array([[9.]])
     """
 
+    # The defaults assume nothing of the formula; ``Compiled`` has those of our own distances.
+
     # d(a x, a w) = a**degree d(x, w); None if a change of unit has no such simple effect.
-    _degree: ClassVar[int | None] = 2
+    _degree: ClassVar[int | None] = None
     # Whether d(x + c, w + c) = d(x, w), and whether d(x, a w) = d(x, w).
-    _ignores_offset: ClassVar[bool] = True
+    _ignores_offset: ClassVar[bool] = False
     _ignores_length: ClassVar[bool] = False
     _non_negative: ClassVar[bool] = False
     _handles_missing: ClassVar[bool] = False
@@ -68,12 +94,19 @@ class Distance:
     _prototype_coordinates: ClassVar[Coordinates] = Coordinates()
     _parameter_coordinates: ClassVar[Coordinates] = Coordinates()
     _metric_penalty: ClassVar[float] = 0.5
-    # Work for each feature of a pair, in vectorised multiply-adds.
-    _cell_work: ClassVar[float] = 2
+    # Work for each feature of a pair and for a row's Python calls, in vectorised multiply-adds.
+    _cell_work: ClassVar[float] = 1000
+    _call_work: ClassVar[float] = 10**6
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments, by name."""
-        return {name: getattr(self, name) for name in self._defaults()}
+        try:
+            return {name: getattr(self, name) for name in self._defaults()}
+        except AttributeError as error:
+            raise ValueError(
+                f"{type(self).__name__}.__init__ must store each argument under its own name, but "
+                f"there is no self.{error.name}."
+            ) from error
 
     def set_params(self, **params: Any) -> Self:
         """Change arguments, as scikit-learn's searches do, and return the distance."""
@@ -108,6 +141,14 @@ class Distance:
 
     def _bind(self, n_prototypes: int, n_features: int, labels: Array | None = None) -> Self:
         """Check the arguments against a model's shape, and return them with defaults filled in."""
+        name, gradient = type(self).__name__, getattr(self, "gradient", None)
+        if not hasattr(self, "value"):
+            raise ValueError(
+                f"{name} gives no value. A subclass of Distance needs a method value(x, w), which "
+                "returns the distance between each row of x and the same row of w."
+            )
+        if not callable(self.value) or not (gradient is None or callable(gradient)):
+            raise ValueError(f"{name}'s value and gradient must be callables.")
         return self
 
     def _bind_to_rows(self, n_rows: int, n_features: int, labels: Array) -> Self:
@@ -164,6 +205,11 @@ class Distance:
 
     def _check_differentiable(self) -> None:
         """Refuse to train prototypes without a gradient."""
+        # One that lacks a value too is told that first, when it is bound.
+        if hasattr(self, "value") and getattr(self, "gradient", None) is None:
+            raise ValueError(
+                f"This {type(self).__name__} distance has no gradient(x, w), which training needs."
+            )
 
     def _check_complete(self, n_features: int) -> None:
         """Refuse to serve a model that will not train it, if it means nothing untrained."""
@@ -190,10 +236,16 @@ class Distance:
     # Its kernel, and how it is searched.
 
     def _row_work(self, n_prototypes: int, n_features: int) -> float:
-        return n_prototypes * (self._cell_work * (n_features + 8) + 16) + 8 * n_features + 100
+        pair_work = self._cell_work * (n_features + 8) + 16
+        return n_prototypes * pair_work + 8 * n_features + 100 + self._call_work
 
     def _make_kernel(self, kernels: Any, *shapes: tuple[int, ...], **options: bool) -> Any:
-        return getattr(kernels, type(self).__name__)(*shapes, **options)
+        return kernels.Custom(
+            *shapes,
+            value=functools.partial(call_checked, self, "value"),
+            gradient=functools.partial(call_checked, self, "gradient"),
+            **options,
+        )
 
     def _kernel(self, prototypes: Array, **options: bool) -> lvq_f64.Distance:
         """A compiled twin in the prototypes' precision, loaded with them."""
@@ -338,4 +390,7 @@ class Distance:
 
     def _attributes(self, trained: "Distance", data: WorkingRows, labels: Array) -> dict[str, Any]:
         """An estimator's fitted attributes, in the user's units, for the working distance."""
-        return {"distance_": trained._in_unit(1 / data.frame.unit)}
+        fitted = trained._in_unit(1 / data.frame.unit)
+        # It may still be the user's own object, which the model must neither follow nor lock.
+        arrays = {k: v.copy() for k, v in vars(fitted).items() if isinstance(v, np.ndarray)}
+        return {"distance_": fitted._replace(**arrays)}

@@ -7,7 +7,8 @@ import numpy as np
 from fastlvq._checks import Array, contiguous, float_type
 from fastlvq._data.frame import WorkingRows
 from fastlvq._data.summary import Summary
-from fastlvq._distances.base import Distance, Embedding
+from fastlvq._distances.base import Embedding
+from fastlvq._distances.compiled import Compiled
 from fastlvq._distances.coordinates import Coordinates
 from fastlvq._distances.kernels import kernels_for
 from fastlvq._graph import Graph
@@ -43,7 +44,7 @@ class _Directions(Coordinates):
         return gradient / np.linalg.norm(coordinates, axis=1, keepdims=True)
 
 
-class Cosine(Distance):
+class Cosine(Compiled):
     """``1 - cos``, for the angle between x and w: 0 if they point the same way, 2 if opposite.
 
     A row's length has no effect, in training or in prediction, and trained prototypes have the

@@ -7,7 +7,7 @@ import numpy as np
 from fastlvq._checks import Array, check_non_negative, check_number
 from fastlvq._data.frame import WorkingRows
 from fastlvq._data.summary import Summary
-from fastlvq._distances.base import Distance
+from fastlvq._distances.compiled import Compiled
 from fastlvq._distances.coordinates import Roots
 from fastlvq._distances.rankings import Ranking, by_entropy, by_product
 
@@ -15,7 +15,7 @@ from fastlvq._distances.rankings import Ranking, by_entropy, by_product
 _FLOOR = 1e-6
 
 
-class Divergence(Distance):
+class Divergence(Compiled):
     _ignores_offset = False
     _non_negative = True
     _ranks_linearly = True

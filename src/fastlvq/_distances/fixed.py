@@ -8,11 +8,12 @@ import numpy as np
 
 from fastlvq._checks import Array, check_number
 from fastlvq._distances.base import Distance, Embedding
+from fastlvq._distances.compiled import Compiled
 from fastlvq._distances.coordinates import Roots
 from fastlvq._graph import Graph
 
 
-class SquaredEuclidean(Distance):
+class SquaredEuclidean(Compiled):
     """``‖x - w‖²``, the default everywhere.
 
     Examples
@@ -44,7 +45,7 @@ def as_distance(distance: object) -> Distance:
     return distance
 
 
-class Minkowski(Distance):
+class Minkowski(Compiled):
     """``(Σ |x - w|^p)^(1/p)``.
 
     Where a difference is zero, its gradient is taken as zero. With ``p=inf``, features that tie
@@ -97,7 +98,7 @@ class Minkowski(Distance):
         return graph("Flatten", graph("Mul", root, unit))
 
 
-class GaussianKernel(Distance):
+class GaussianKernel(Compiled):
     """``√(2 - 2 exp(-‖x - w‖² / 2σ²))``, the distance in a Gaussian kernel's feature space.
 
     It has the nearest prototypes of the Euclidean distance, but far samples hardly pull.
@@ -167,7 +168,7 @@ class GaussianKernel(Distance):
         return parameters.item()
 
 
-class Hamming(Distance):
+class Hamming(Compiled):
     """The number of features that differ, for codes and numbered categories.
 
     It has no gradient, so it serves search and the neighbour methods, but no LVQ rule.
@@ -189,7 +190,7 @@ class Hamming(Distance):
         )
 
 
-class Sobolev(Distance):
+class Sobolev(Compiled):
     """``(1 - α) ‖δ‖² + α Σ (δ[k+1] - δ[k])²`` with ``δ = x - w``, for evenly sampled curves.
 
     Parameters
@@ -217,7 +218,7 @@ class Sobolev(Distance):
         return kernels.Sobolev(*shapes, alpha=self.alpha, **options)
 
 
-class LeeVerleysen(Distance):
+class LeeVerleysen(Compiled):
     """Lee and Verleysen's functional p-norm of ``δ = x - w``, for evenly sampled curves.
 
     Each ``δ[k]`` counts by the area of the triangles on its two sides, which end where δ crosses

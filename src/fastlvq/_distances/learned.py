@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 from fastlvq._checks import Array, as_weights
 from fastlvq._data.frame import Frame, WorkingRows
 from fastlvq._distances.base import NOT_FITTED, Distance, Earlier, Embedding
+from fastlvq._distances.compiled import Compiled
 from fastlvq._distances.coordinates import Roots
 from fastlvq._distances.fixed import SquaredEuclidean
 from fastlvq._distances.kernels import Projector
 from fastlvq._graph import Graph
 
 
-class Learned(Distance):
+class Learned(Compiled):
     """Its numbers come in three forms: for working rows, standardised rows, and the user's rows."""
 
     _handles_missing = True
