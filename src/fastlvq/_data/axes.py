@@ -67,3 +67,12 @@ def leading_directions(rows: Array, weights: Array, prototypes: Array, rank: int
     # The rows that the data cannot fill share out the features, so that each is in view.
     spare = np.arange(rows.shape[1]) % n_spare == np.arange(n_spare)[:, None]
     return np.vstack([axes, spare / np.sqrt(spare.sum(axis=1, keepdims=True))])
+
+
+def turned_towards(omega: Array, target: Array) -> Array:
+    """Ω, rotated to lie as near to the target as it can."""
+    from scipy.linalg import svd  # The backend has no other need of SciPy.
+
+    # The default driver is faster, but can fail to converge on nearly equal singular values.
+    left, _, right = svd(target @ omega.T, full_matrices=False, lapack_driver="gesvd")
+    return left @ right @ omega

@@ -336,6 +336,10 @@ class Distance:
         """The penalty on a distance that starts as this one."""
         return MetricPenalty(self._coordinates(), strength, local)
 
+    def _metric_rate(self, n_features: int) -> float:
+        """The default first rate of per-sample steps on what it learns."""
+        return 0.01 / math.sqrt(n_features)
+
     def _normalised(self) -> tuple[Self, float]:
         """The form in which steps keep it, and the factor by which that changes its values."""
         return self, 1.0

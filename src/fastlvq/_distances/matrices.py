@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastlvq._checks import Array, as_integers, check_choice, check_count, check_memory, contiguous
-from fastlvq._data.axes import canonical_omega, leading_directions
+from fastlvq._data.axes import canonical_omega, leading_directions, turned_towards
 from fastlvq._data.frame import WorkingRows
 from fastlvq._distances.base import NOT_FITTED, Distance, Earlier, Embedding
 from fastlvq._distances.learned import Learned
@@ -122,7 +122,7 @@ class Projecting(Learned):
 
     def _aligned(self, values: Array) -> Self:
         stack = values.reshape(-1, *values.shape[-2:])
-        turned = np.vstack([_turned(*pair) for pair in zip(stack, self._stack, strict=True)])
+        turned = np.vstack([turned_towards(*pair) for pair in zip(stack, self._stack, strict=True)])
         return self._with_parameters(turned * math.sqrt(len(turned) / np.vdot(turned, turned)))
 
     def _attributes(self, trained: Any, data: WorkingRows, labels: Array) -> dict[str, Any]:
@@ -260,12 +260,3 @@ class LocalMatrix(Projecting):
         stack = np.repeat(omega[:1], len(self._stack), axis=0)
         stack[self._groups(len(known))[known]] = omega[earlier.attributes["distance_"].groups]
         return stack
-
-
-def _turned(omega: Array, target: Array) -> Array:
-    """Ω, rotated to lie as near to the target as it can."""
-    from scipy.linalg import svd  # The backend has no other need of SciPy.
-
-    # The default driver is faster, but can fail to converge on nearly equal singular values.
-    left, _, right = svd(target @ omega.T, full_matrices=False, lapack_driver="gesvd")
-    return left @ right @ omega

@@ -13,7 +13,6 @@ from fastlvq._solvers.steps import Stepper, step_gain
 from fastlvq._sources.samples import Samples
 
 SCHEDULES = ("linear", "inverse", "constant")
-_METRIC_RATE = 0.01
 # A rule without a cost drifts without end, so its default rates add up to at most so much: for
 # each prototype, and for the metric.
 _TRAVEL, _METRIC_TRAVEL = 10.0, 1.0
@@ -118,7 +117,7 @@ def _first_rates(problem: Problem, options: Options, n_steps: int) -> tuple[floa
     metric_rate = options.metric_learning_rate
     if metric_rate is None:
         most = math.inf if rule.has_cost else _METRIC_TRAVEL / n_steps
-        metric_rate = min(_METRIC_RATE / math.sqrt(d), most) * rule.metric_step_scale()
+        metric_rate = min(distance._metric_rate(d), most) * rule.metric_step_scale()
     if options.streaming and options.schedule != "constant" and rule.follows_schedule:
         # A stream has no end to count down to.
         seen = data.summary.class_rows.sum() - n_steps / 2
