@@ -71,6 +71,12 @@ def matrix(x, w, omega):
     return np.sum((omega @ present(x - w)) ** 2)  # eq. 21
 
 
+def tangent(x, w, basis):
+    """The least squared distance from x to any point w + t @ basis."""
+    along = np.linalg.lstsq(basis.T, x - w, rcond=None)[0]
+    return squared_euclidean(x, w + along @ basis)
+
+
 def activate(name, mu, steepness):
     """Φ(μ) and Φ'(μ)."""
     if name == "identity":

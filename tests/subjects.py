@@ -33,6 +33,7 @@ DIFFERENTIABLE = [
     d.Cosine(),
     d.Sobolev(),
     d.LeeVerleysen(),
+    d.Tangent(1),
     *(divergence() for divergence in DIVERGENCES),
 ]
 

@@ -16,6 +16,7 @@ LABELS = np.array([0, 1, 2, 0, 1, 2, 1])
 _rng = np.random.default_rng(0)
 RELEVANCES = _rng.dirichlet(np.ones(N_FEATURES))
 OMEGAS = _rng.normal(size=(len(LABELS), N_FEATURES, N_FEATURES)) / N_FEATURES
+BASES = np.linalg.svd(OMEGAS)[2][:, :3]
 
 
 def fixed(distance, formula, **arguments):
@@ -48,6 +49,7 @@ DISTANCES = {
     "matrix of rank 3": fixed(distances.Matrix, reference.matrix, omega=OMEGAS[0, :3]),
     "matrix per class": local(OMEGAS[:3, :5], LABELS),
     "matrix per prototype": local(OMEGAS[:, :2], np.arange(len(LABELS))),
+    "tangent": (distances.Tangent(bases=BASES), lambda x, w, j: reference.tangent(x, w, BASES[j])),
     "custom": (
         distances.Custom(lambda x, w: (x * (x - w) ** 2).sum(axis=1), lambda x, w: 2 * x * (w - x)),
         lambda x, w, j: x @ (x - w) ** 2,
@@ -68,6 +70,7 @@ RULES = {
 LEARNED_ARGUMENT = {
     "relevance": "relevances",
     "kernel": "sigma",
+    "tangent": "bases",
     **{name: "omega" for name in DISTANCES if name.startswith("matrix")},
 }
 
@@ -217,7 +220,7 @@ def test_glvq_steps_equal_the_reference_in_either_layout(shape):
     assert_allclose(W, expected, atol=1e-12)
 
 
-@pytest.mark.parametrize("name", [name for name in LEARNED_ARGUMENT if name != "kernel"])
+@pytest.mark.parametrize("name", sorted(LEARNED_ARGUMENT.keys() - {"kernel", "tangent"}))
 @pytest.mark.parametrize("rule", ["lvq1", "lvq3", "glvq softplus", "rslvq"])
 @pytest.mark.parametrize("gaps", [0, 0.1])
 def test_metric_steps_equal_the_reference(name, rule, gaps):

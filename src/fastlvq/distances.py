@@ -18,6 +18,7 @@ from fastlvq._distances.fixed import (
 )
 from fastlvq._distances.learned import Relevance
 from fastlvq._distances.matrices import LocalMatrix, Matrix
+from fastlvq._distances.tangent import Tangent
 
 __all__ = [
     "CauchySchwarz",
@@ -35,4 +36,5 @@ __all__ = [
     "Relevance",
     "Sobolev",
     "SquaredEuclidean",
+    "Tangent",
 ]

@@ -36,7 +36,7 @@ class LossGradient(NamedTuple):
     prototypes : array of shape (m, features)
         The gradient by the prototypes.
     distance : array, float or None
-        The gradient by the distance's ``relevances``, ``omega`` or ``sigma``, if it has any.
+        The gradient by the distance's ``relevances``, ``omega``, ``bases`` or ``sigma``, if any.
     rule : float or None
         The gradient by GLVQ's ``steepness`` or by the ``sigma`` of RSLVQ or neural gas.
     """
@@ -197,8 +197,9 @@ def train_epoch(
     sample_weight : array of shape (n,), optional
         Multiplies each row's cost, and so its step.
     metric_learning_rate : float or array, default=0
-        If positive, the distance's ``relevances`` or ``omega`` are trained too, normalised after
-        each step, and set on ``distance`` at the end. So is a ``sigma`` with ``learn_sigma``.
+        If positive, the distance's ``relevances``, ``omega`` or ``bases`` are trained too,
+        normalised after each step, and set on ``distance`` at the end. So is a ``sigma`` with
+        ``learn_sigma``.
     activation : {"identity", "sigmoid", "softplus"}, default="identity"
         GLVQ's Φ: ``μ``, ``1 / (1 + exp(-γμ))`` or ``log(1 + exp(γμ)) / γ``.
     steepness : float, default=1
