@@ -27,7 +27,7 @@ class Compiled(Distance):
     def _check_differentiable(self) -> None:
         pass
 
-    def _make_kernel(self, kernels: Any, *shapes: tuple[int, ...], **options: bool) -> Any:
+    def _make_kernel(self, kernels: Any, *shapes: tuple[int, ...], **options: Any) -> Any:
         # A user's subclass keeps the kernel of the class that it extends.
         ours = next(cls for cls in type(self).__mro__ if cls.__module__.startswith(__package__))
         return getattr(kernels, ours.__name__)(*shapes, **options)

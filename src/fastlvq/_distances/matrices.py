@@ -69,7 +69,9 @@ class Projecting(Learned):
 
     def _make_kernel(self, kernels: Any, *shapes: tuple[int, ...], **options: bool) -> Any:
         groups = self._groups(shapes[0][0])
-        return kernels.Matrix(*shapes, group=groups, n_groups=len(self._stack), **options)
+        return super()._make_kernel(
+            kernels, *shapes, group=groups, n_groups=len(self._stack), **options
+        )
 
     def _linear_map(self) -> Array:
         return self._parameters()

@@ -3,6 +3,7 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.float cimport FLT_EPSILON
 from libc.math cimport INFINITY, NAN, exp, expm1, fabs, log, pow, sqrt
 from libc.stdint cimport int32_t, uintptr_t
 from libc.string cimport memcpy, memset
@@ -22,6 +23,7 @@ include "rules/mixture.pxi"
 include "distances/base.pxi"
 include "distances/featurewise.pxi"
 include "distances/matrix.pxi"
+include "distances/local_matrix.pxi"
 include "distances/cosine.pxi"
 include "distances/ellipsoid.pxi"
 include "distances/divergences.pxi"

@@ -68,6 +68,9 @@ class LeeVerleysen(Distance):
 class Matrix(Distance):
     def __init__(self, *shapes: _Shape, group: _Array, n_groups: int, **options: bool) -> None: ...
 
+class LocalMatrix(Matrix):
+    screens: bool
+
 class Custom(Distance):
     def __init__(
         self, *shapes: _Shape, value: Callable, gradient: Callable, **options: bool

@@ -81,7 +81,10 @@ cdef class Sweep(Buffers):
                 for i in range(count):
                     self.labels[i] = labels[first + i]
                     self.weights[i] = weights[first + i]
-                distance.measure_block(rows, count, self.distances)
+                if rule.reads_winners_only:
+                    distance.measure_winners(rows, count, self.labels, rule.labels, self.distances)
+                else:
+                    distance.measure_block(rows, count, self.distances)
                 rule.n_pulls = 0
                 rule.judge_block(self.distances, count, self.labels, self.weights)
                 distance.add_gradient(rows, rule.pulls, rule.n_pulls)

@@ -129,6 +129,14 @@ cdef class Distance(Buffers):
             for j in range(self.n_prototypes):
                 out[j * BLOCK + i] = self.measured[j]
 
+    cdef void measure_winners(
+        self, const real* rows, size count, const lane_int* row_labels, const lane_int* labels,
+        real* out,
+    ) noexcept nogil:
+        """The same, but any distance may be infinite unless it is a row's least to the prototypes
+        with its label, or its least to the others."""
+        self.measure_block(rows, count, out)
+
     cdef void add_gradient(self, const real* rows, const Pull* pulls, size count) noexcept nogil:
         """Add the pulls of the block that has just been measured, which are ordered by row."""
         cdef const real* x

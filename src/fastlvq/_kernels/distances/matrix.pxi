@@ -1,4 +1,3 @@
-@cython.final
 cdef class Matrix(Distance):
     """‖Ω (x - w)‖² (eqs. 21 to 24), with one Ω for each group of prototypes.
 

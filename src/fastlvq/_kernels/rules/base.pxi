@@ -12,6 +12,7 @@ cdef class Rule(Buffers):
     cdef real* column
     cdef Pull* pulls
     cdef size n_pulls
+    cdef bint reads_winners_only  # the closest correct and the closest wrong prototype
     cdef double cost
     cdef double parameter_gradient  # by the logarithm of `parameter`
     cdef public double parameter  # the rule's one learnable number, if it has any

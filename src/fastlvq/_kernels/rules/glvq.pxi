@@ -18,6 +18,7 @@ cdef class GLVQ(Rule):
             "identity": FL_IDENTITY, "sigmoid": FL_SIGMOID, "softplus": FL_SOFTPLUS
         }[activation]
         self.parameter = steepness
+        self.reads_winners_only = True
         self.winner = self.integers(2 * BLOCK)
         self.least = self.reals(2 * BLOCK)
         self.mu = self.reals(BLOCK)
