@@ -1,22 +1,20 @@
-"""Batch training: SciPy's L-BFGS over the compiled gradient."""
+"""Batch training: L-BFGS over the compiled gradient."""
 
 import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import OptimizeResult, minimize
 
 from fastlvq._checks import Array, check_memory
 from fastlvq._model import Model
 from fastlvq._solvers.problem import Options, Problem, Report
+from fastlvq._solvers.quasi_newton import Function, History, Point, line_search
 
-# A cost and its gradient at a point, and what finds its minimum from a start.
-Function = Callable[[Array], tuple[float, Array]]
+# What finds a function's minimum from a start.
 Minimise = Callable[[Function, Array], Array]
 
-_MEMORY = 10
-# SciPy's statuses for a line search that has failed, and for a search that its callback has ended.
-_FAILED, _STOPPED = 2, 99
+# The start, the direction, and three points with their gradients: the last, the lowest and a trial.
+_VECTORS = 8
 _FLAT = 1e-4
 
 
@@ -86,45 +84,48 @@ def minimise_function(
 
     ``report`` is told at least one point and its cost; True stops.
     """
-    check_memory((2 * _MEMORY + 16, len(start)), np.float64, "L-BFGS's history", "Lower the rank.")
+    history = History(len(start))
+    _check_memory(history.most_bytes + _VECTORS * start.nbytes, len(start), "Lower the rank.")
+    point = Point(start, *objective(start))
     losses: list[float] = []
-
-    def after_iteration(intermediate_result: OptimizeResult) -> None:
-        losses.append(intermediate_result.fun)
-        if report(intermediate_result.x, intermediate_result.fun):
-            raise StopIteration
-
-    result = minimize(
-        objective,
-        start,
-        jac=True,
-        method="L-BFGS-B",
-        callback=after_iteration,
-        options={
-            "maxiter": max_iter,
-            "maxfun": 30 * max_iter,
-            "ftol": tol,
-            "gtol": 0,
-            "maxcor": _MEMORY,
-        },
-    )
-    if result.nit == 0:
-        report(result.x, result.fun)
-    if result.status == _STOPPED or not _is_steep(losses):
-        return result.x, None
+    failed = False
+    while len(losses) < max_iter and np.linalg.norm(point.gradient) > 0:
+        found = line_search(objective, point, history.direction(point.gradient))
+        if found is None:
+            if failed := not history.pairs:
+                break
+            history.pairs.clear()
+            continue
+        history.add(point, found)
+        settled = point.value - found.value <= tol * max(abs(point.value), abs(found.value), 1)
+        point = found
+        losses.append(point.value)
+        if report(point.x, point.value):
+            return point.x, None
+        if settled:
+            break
+    if not losses:
+        report(point.x, point.value)
+    if not _is_steep(losses):
+        return point.x, None
     if len(losses) == max_iter:
         return (
-            result.x,
+            point.x,
             f"The cost was still falling fast after max_iter={max_iter} iterations. Raise it.",
         )
     # Near its minimum a cost with kinks often ends so, but by then it has ceased to fall.
-    if result.status == _FAILED and np.abs(result.jac).max(initial=0) > _FLAT:
-        return result.x, (
+    if failed and np.abs(point.gradient).max() > _FLAT:
+        return point.x, (
             f"The line search of L-BFGS failed after {len(losses)} iteration(s), while the cost "
             "still had a slope, so the model may be untrained. If the distance is your own, check "
             'its gradient; if it is not smooth, use solver="sgd".'
         )
-    return result.x, None
+    return point.x, None
+
+
+def _check_memory(n_bytes: int, size: int, way_out: str) -> None:
+    n_copies = math.ceil(n_bytes / (8 * max(size, 1)))
+    check_memory((n_copies, size), np.float64, "L-BFGS's work space", way_out)
 
 
 def _is_steep(losses: list[float]) -> bool:
