@@ -1,5 +1,6 @@
 """The optimiser against known minima and SciPy's, and the memory that a fit holds."""
 
+import threading
 import tracemalloc
 
 import numpy as np
@@ -7,8 +8,12 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize, rosen, rosen_der
 
+from fastlvq import LGMLVQ
+from fastlvq._distances import base
+from fastlvq._solvers import lbfgs
 from fastlvq._solvers.lbfgs import minimise_function
 from fastlvq._solvers.quasi_newton import Point, line_search
+from fastlvq._threads import PENDING_CHUNKS, run_chunks
 
 
 def run(function, start, max_iter=500, tol=0.0):
@@ -57,3 +62,38 @@ def test_a_kink_a_flat_start_and_a_wrong_gradient():
     best, losses, warning = run(lambda x: (x @ x, -2 * x), np.ones(2))
     assert (best.tolist(), losses) == ([1, 1], [2])
     assert "line search" in warning
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("settings", "most_copies"),
+    [({"n_jobs": 1}, 26), ({"n_jobs": 3}, 40), ({"solver": "sgd", "max_iter": 2}, 12)],
+)
+def test_the_memory_check_counts_all_that_a_fit_holds(settings, most_copies, monkeypatch):
+    X, y = np.random.default_rng(0).normal(size=(800, 96)), np.arange(800) % 40
+    counted = []
+    for module in (lbfgs, base):
+        monkeypatch.setattr(module, "check_memory", lambda shape, *_: counted.append(shape))
+    LGMLVQ(max_iter=1).fit(X[:80, :3], y[:80])  # Imports take memory too.
+    tracemalloc.start()
+    try:
+        LGMLVQ(**{"max_iter": 12, "tol": 0, **settings}).fit(X, y)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * max(map(np.prod, counted)) < 1.6 * peak
+    assert peak < most_copies * 40 * 96 * 96 * 8
+
+
+def test_results_do_not_pile_up_behind_a_slow_chunk():
+    begun, limit, overtaken = [], 3 * PENDING_CHUNKS, threading.Event()
+
+    def task(rows):
+        begun.append(rows.start)
+        if len(begun) > limit:
+            overtaken.set()
+        return overtaken.wait(0.2) if rows.start == 0 else rows.start
+
+    folded = []
+    run_chunks(task, [slice(i, i + 1) for i in range(40)], 3, folded.append)
+    assert folded == [False, *range(1, 40)]

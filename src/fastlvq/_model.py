@@ -22,8 +22,8 @@ class Gradient(NamedTuple):
     parameters: Array
     rule: Any
 
-    def plus(self, other: "Gradient") -> "Gradient":
-        return Gradient(*map(operator.add, self, other))
+    def plus(self, other: "Gradient", in_place: bool = False) -> "Gradient":
+        return Gradient(*map(operator.iadd if in_place else operator.add, self, other))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,6 +74,24 @@ class Model:
         m, d = self.prototypes.shape
         work = self.distance._row_work(m, d) * (m if self.missing else 1)
         return 2 * work + self.rule.row_work(m, d)
+
+    @property
+    def size(self) -> int:
+        """The cells of the prototypes and of the distance's parameters."""
+        return self.prototypes.size + self.distance._parameters().size
+
+    @property
+    def chunk_work(self) -> float:
+        """The work of clearing, copying and adding one gradient, which memory's speed sets."""
+        return 200 * self.size
+
+    @property
+    def sweep_bytes(self) -> int:
+        """A bound on a sweep's memory: padded copies of the numbers, their gradients and caches,
+        and tables in which a block of samples takes 256 bytes a row."""
+        (m, d), n_rows = self.prototypes.shape, len(self.distance._parameters())
+        padded_row = d * self.prototypes.itemsize + 64
+        return (5 * m + 3 * n_rows) * padded_row + 256 * (2 * n_rows + 8 * m + 4 * d)
 
     def coordinates(self) -> tuple[Array, Array]:
         """The prototypes and what the distance learns, in a form that has no constraints."""

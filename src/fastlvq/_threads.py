@@ -7,6 +7,7 @@ Chunks are short, so Ctrl-C is answered between two of them.
 
 import contextlib
 import functools
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -18,7 +19,9 @@ Result = TypeVar("Result")
 # Work is counted in vectorised multiply-adds, of which a core does some 2**25 a millisecond.
 _SMALLEST_CHUNK = 2**23
 _LARGEST_CHUNK = 2**30
-_PREFERRED_CHUNKS = 32
+_PREFERRED_CHUNKS, _FEWEST_CHUNKS = 32, 8
+# At most so many chunks for each thread are begun and not yet folded, which bounds their memory.
+PENDING_CHUNKS = 2
 
 
 @functools.cache
@@ -51,13 +54,18 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 def row_chunks(
-    n_rows: int, row_work: float, *, multiple: int = 1, max_rows: int = 2**62
+    n_rows: int, row_work: float, *, multiple: int = 1, max_rows: int = 2**62, overhead: float = 0
 ) -> list[slice]:
-    """Near-equal slices of at most ``max_rows`` rows, rounded up to a ``multiple``."""
+    """Near-equal slices of at most ``max_rows`` rows, rounded up to a ``multiple``.
+
+    ``overhead`` is the work that a chunk costs whatever its rows. If it is high, there are fewer.
+    """
     work = n_rows * row_work
     if work < 2 * _SMALLEST_CHUNK and n_rows <= max_rows:
         return [slice(0, n_rows)]
-    count = int(work / min(max(work / _PREFERRED_CHUNKS, _SMALLEST_CHUNK), _LARGEST_CHUNK))
+    worthwhile = min(32 * overhead, work / _FEWEST_CHUNKS)
+    chunk_work = max(work / _PREFERRED_CHUNKS, _SMALLEST_CHUNK, worthwhile)
+    count = int(work / min(chunk_work, _LARGEST_CHUNK))
     count = max(count, -(-n_rows // max(max_rows, 1)))
     count += count % 2
     size = -(-n_rows // (count * multiple)) * multiple
@@ -89,14 +97,15 @@ class _ThreadedRun:
     def __init__(self, task: Callable, chunks: list[slice], fold: Callable | None) -> None:
         self.task = task
         self.fold = fold
-        self.waiting = enumerate(chunks)
+        self.chunks = chunks
         self.unfolded: dict[int, object] = {}
-        self.n_folded = 0
-        self.errors: dict[int, Exception] = {}
+        self.n_begun = self.n_folded = 0
+        self.errors: dict[int, BaseException] = {}
         self.stopped = False
-        self.lock = threading.Lock()
+        self.changed = threading.Condition()
 
     def run(self, n_threads: int) -> None:
+        self.most_pending = PENDING_CHUNKS * n_threads if self.fold else math.inf
         helpers = []
         try:
             for _ in range(n_threads - 1):
@@ -105,32 +114,42 @@ class _ThreadedRun:
                 helpers.append(helper)
             self.work()
         finally:
-            self.stopped = True
+            self.stop()
             for helper in helpers:
                 helper.join()
         if self.errors:
             raise self.errors[min(self.errors)]
 
+    def stop(self) -> None:
+        with self.changed:
+            self.stopped = True
+            self.changed.notify_all()
+
     def work(self) -> None:
-        while not self.stopped:
-            with self.lock:
-                number, chunk = next(self.waiting, (-1, None))
-            if chunk is None:
-                return
+        while True:
+            with self.changed:
+                self.changed.wait_for(
+                    lambda: self.stopped or self.n_begun - self.n_folded < self.most_pending
+                )
+                if self.stopped or (number := self.n_begun) == len(self.chunks):
+                    return
+                self.n_begun += 1
             try:
-                self.fold_in_order(number, self.task(chunk))
-            except Exception as error:
-                self.errors[number] = error
-                self.stopped = True
+                self.fold_in_order(number, self.task(self.chunks[number]))
+            except BaseException as error:
+                # An interruption outranks the error of any chunk.
+                self.errors[number if isinstance(error, Exception) else -1] = error
+                self.stop()
 
     def fold_in_order(self, number: int, result: object) -> None:
         if self.fold is None:
             return
-        with self.lock:
+        with self.changed:
             self.unfolded[number] = result
             while self.n_folded in self.unfolded:
                 self.fold(self.unfolded.pop(self.n_folded))
                 self.n_folded += 1
+            self.changed.notify_all()
 
 
 class Reusable(Generic[Result]):

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from fastlvq._checks import Array, check_cells, check_choice, contiguous
+from fastlvq._checks import Array, check_cells, check_choice, check_memory, contiguous
 from fastlvq._data.frame import Frame, WorkingRows
 from fastlvq._data.summary import Summary
 from fastlvq._distances.callbacks import call_checked
@@ -20,6 +20,13 @@ from fastlvq._graph import Graph
 from fastlvq._kernels import lvq_f64
 
 NO_PARAMETERS = np.empty((0, 1))
+_FIT_COPIES = 12
+
+
+def check_fit_memory(shape: tuple[int, ...]) -> None:
+    """Refuse learned numbers of which a fit could not hold the copies that it makes in starting,
+    in per-sample steps and in publishing. L-BFGS checks for its own."""
+    check_memory((_FIT_COPIES, *shape), np.float64, "A fit's work space", "Pass a smaller rank.")
 
 
 class Embedding(NamedTuple):
@@ -324,7 +331,9 @@ class Distance:
         if not self._learns:
             return self
         parameters = self._parameter_coordinates.values(coordinates)
-        return self._with_parameters(parameters.reshape(-1, parameters.shape[-1]).astype(dtype))
+        return self._with_parameters(
+            parameters.reshape(-1, parameters.shape[-1]).astype(dtype, copy=False)
+        )
 
     def _chain(self, gradient: Array, coordinates: Array) -> Array:
         """A gradient by the parameters, as one by the coordinates."""

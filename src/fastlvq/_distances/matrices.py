@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from fastlvq._checks import Array, as_integers, check_choice, check_count, check_memory, contiguous
 from fastlvq._data.axes import canonical_omega, leading_directions, turned_towards
 from fastlvq._data.frame import WorkingRows
-from fastlvq._distances.base import NOT_FITTED, Distance, Earlier, Embedding
+from fastlvq._distances.base import NOT_FITTED, Distance, Earlier, Embedding, check_fit_memory
 from fastlvq._distances.learned import Learned
 from fastlvq._graph import Graph
 
@@ -89,7 +89,7 @@ class Projecting(Learned):
         return graph.columns(graph.beside(parts), groups.argsort(kind="stable").argsort())
 
     def _coordinates(self) -> Array:
-        return self._stack.astype(np.float64)
+        return self._stack.astype(np.float64, copy=False)
 
     def _fitted_rank(self, data: WorkingRows, labels: Array) -> int:
         """The number of rows of the fitted Ω. Those that the data cannot fill are zero."""
@@ -108,6 +108,7 @@ class Projecting(Learned):
             before = earlier.attributes.get("omega_")
             rank = max(rank, d * (not data.is_wide) if before is None else before.shape[-2])
         bound = self._replace(rank=min(rank, d), omega=None)._bind(m, d, labels)
+        check_fit_memory((len(bound._stack), rank, d))
         axes = (
             np.eye(d)
             if rank >= d

@@ -5,10 +5,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastlvq._checks import Array, check_count, check_memory
+from fastlvq._checks import Array, check_count
 from fastlvq._data.axes import principal_axes, turned_towards
 from fastlvq._data.frame import WorkingRows
-from fastlvq._distances.base import NOT_FITTED, Distance, Earlier
+from fastlvq._distances.base import NOT_FITTED, Distance, Earlier, check_fit_memory
 from fastlvq._distances.compiled import Compiled
 from fastlvq._distances.coordinates import Coordinates
 from fastlvq._distances.fixed import SquaredEuclidean
@@ -141,7 +141,7 @@ class Tangent(Compiled):
     ) -> Distance:
         m, d = prototypes.shape
         rank = self._checked_rank(d)
-        check_memory((m, rank, d), np.float64, "A stack of bases", "Pass a smaller rank.")
+        check_fit_memory((m, rank, d))
         if not data.streaming and (span := len(principal_axes(data.rows))) <= rank:
             raise ValueError(
                 f"The rows of X vary in only {span} direction(s), so a subspace of rank={rank} "

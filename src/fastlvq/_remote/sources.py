@@ -65,6 +65,10 @@ class RemoteSamples:
     def gradient_function(self, model: Model) -> Callable[[Model], Gradient]:
         return lambda current: self.reduce(functools.partial(_gradient, current), Gradient.plus)
 
+    def gradient_bytes(self, model: Model) -> int:
+        """The model that is sent and the sum that comes back. Workers mind their own memory."""
+        return 2 * 8 * model.size
+
 
 class RemoteRows:
     """The ``Rows`` of region linking."""

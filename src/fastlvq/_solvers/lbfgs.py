@@ -15,6 +15,8 @@ Minimise = Callable[[Function, Array], Array]
 
 # The start, the direction, and three points with their gradients: the last, the lowest and a trial.
 _VECTORS = 8
+# An Objective's own: the first model, the penalty's centre, and the parts of a gradient.
+_COPIES = 6
 _FLAT = 1e-4
 
 
@@ -62,6 +64,8 @@ def minimise(
     problem: Problem, options: Options, limit: int, report: Report
 ) -> tuple[Model, str | None]:
     """The best model found, and a warning if the search ended too soon."""
+    model = problem.model
+    _check_memory(model.size, problem.source.gradient_bytes(model) + _COPIES * 8 * model.size)
     objective = Objective(problem)
     best, warning = minimise_function(
         objective.value_and_gradient,
@@ -84,8 +88,8 @@ def minimise_function(
 
     ``report`` is told at least one point and its cost; True stops.
     """
+    _check_memory(len(start))
     history = History(len(start))
-    _check_memory(history.most_bytes + _VECTORS * start.nbytes, len(start), "Lower the rank.")
     point = Point(start, *objective(start))
     losses: list[float] = []
     failed = False
@@ -123,9 +127,10 @@ def minimise_function(
     return point.x, None
 
 
-def _check_memory(n_bytes: int, size: int, way_out: str) -> None:
-    n_copies = math.ceil(n_bytes / (8 * max(size, 1)))
-    check_memory((n_copies, size), np.float64, "L-BFGS's work space", way_out)
+def _check_memory(size: int, objective_bytes: int = 0) -> None:
+    n_vectors = _VECTORS + math.ceil((History(size).most_bytes + objective_bytes) / (8 * size or 1))
+    way_out = 'Use a smaller rank, fewer threads, or solver="sgd" where there is one.'
+    check_memory((n_vectors, size), np.float64, "The work space of L-BFGS", way_out)
 
 
 def _is_steep(losses: list[float]) -> bool:

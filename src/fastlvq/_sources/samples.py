@@ -10,7 +10,14 @@ from fastlvq._checks import CHUNK_CELLS, Array, contiguous
 from fastlvq._data.summary import Summary
 from fastlvq._distances.base import Distance
 from fastlvq._model import Gradient, Model
-from fastlvq._threads import Reusable, one_blas_thread, row_chunks, run_chunks
+from fastlvq._threads import (
+    PENDING_CHUNKS,
+    Reusable,
+    one_blas_thread,
+    row_chunks,
+    run_chunks,
+    thread_count,
+)
 
 # An array of up to so many cells is converted once, and shuffled as a whole.
 _SMALL_CELLS = 2**24
@@ -32,6 +39,9 @@ class Source(Protocol):
     def draw(self, shares: Array, seed: int) -> "Samples": ...
 
     def gradient_function(self, model: Model) -> Callable[[Model], Gradient]: ...
+
+    def gradient_bytes(self, model: Model) -> int:
+        """The memory that this function needs in this process."""
 
     def reduce(self, job: Callable[["Samples"], Any], add: Callable[[Any, Any], Any]) -> Any:
         """The results of ``job`` on parts that cover the rows, added in order. Both may travel."""
@@ -102,13 +112,15 @@ class Samples:
         twin.X, twin.shape = contiguous(X, self.dtype), X.shape
         return twin
 
-    def chunks(self, row_work: float) -> list[slice]:
+    def chunks(self, row_work: float, overhead: float = 0) -> list[slice]:
         max_rows = min(CHUNK_CELLS // self.shape[1], _ROWS_PER_SUM)
         # Each chunk returns a whole gradient, so it must hold enough rows to pay for that.
         multiple = next(
             n for n in (256, 64, 1) if n == 1 or (n * row_work < 2**28 and n <= max_rows)
         )
-        return row_chunks(self.shape[0], row_work, multiple=multiple, max_rows=max_rows)
+        return row_chunks(
+            self.shape[0], row_work, multiple=multiple, max_rows=max_rows, overhead=overhead
+        )
 
     def total(self, task: Callable[[slice], Any], row_work: float) -> Any:
         """The results of ``task`` on all chunks, added in order with their ``plus``."""
@@ -167,21 +179,37 @@ class Samples:
 
     def gradient_function(self, model: Model) -> Callable[[Model], Gradient]:
         """A function from any model of this one's shape to its gradient over all rows."""
-        sweeps: Reusable[tuple[Any, Model]] = Reusable(lambda: (model.sweep(), model))
-        row_work = model.row_work
+        # Each sweep is kept with the sum that it last served, which holds no outdated model.
+        sweeps: Reusable[tuple[Any, object]] = Reusable(lambda: (model.sweep(), None))
+        chunks = self.chunks(model.row_work, model.chunk_work)
 
         def gradient(current: Model) -> Gradient:
+            this_sum, total = object(), None
+
             def task(rows: slice) -> Gradient:
-                sweep, loaded = sweeps.take()
-                if loaded is not current:
+                sweep, served = sweeps.take()
+                if served is not this_sum and (served or current is not model):
                     current.load_into(sweep)
                 part = current.gradient(sweep, *self._counted(rows))
-                sweeps.give_back((sweep, current))
+                sweeps.give_back((sweep, this_sum))
                 return part
 
-            return self.total(task, row_work)
+            def fold(part: Gradient) -> None:
+                nonlocal total
+                total = part if total is None else total.plus(part, in_place=True)
+
+            run_chunks(task, chunks, self.n_jobs, fold)
+            assert total is not None
+            return total
 
         return gradient
+
+    def gradient_bytes(self, model: Model) -> int:
+        """What the kernels of all threads hold, with the gradients that wait to be added."""
+        n_chunks = len(self.chunks(model.row_work, model.chunk_work))
+        n_threads = min(thread_count(self.n_jobs), n_chunks)
+        n_gradients = 1 + min(PENDING_CHUNKS * n_threads, n_chunks)
+        return n_threads * model.sweep_bytes + n_gradients * 8 * model.size
 
     def epoch(self, rng: np.random.Generator | None, mean_weight: float) -> Iterator[Array]:
         """The rows of one pass, in pieces; shuffled, unless ``rng`` is None.
