@@ -49,6 +49,7 @@ _HOMES = {
 _MODULES = ("backend", "distances", "inspection", "plot", "dask")
 
 __all__ = list(_HOMES)
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> Any:
@@ -60,4 +61,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted([*__all__, *_MODULES])
+    return sorted([*__all__, *_MODULES, "__version__"])
