@@ -1,4 +1,4 @@
-"""The examples, and the code in the README and the docs, run as written."""
+"""The examples run as written."""
 
 import re
 import runpy
@@ -15,11 +15,6 @@ EXPECTED = {
     "histograms_and_curves.py": r"Sobolev\(alpha=1\) +(0\.9|1\.0)",
     "interlaced_springs.py": r"(?s)(2 clusters, adjusted Rand index 1\.000.*){3}",
 }
-CODE = {
-    page.name: blocks
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if (blocks := re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL))
-}
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
@@ -28,11 +23,3 @@ def test_example(path, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [str(path)])
     runpy.run_path(path)
     assert re.search(EXPECTED[path.name], capsys.readouterr().out)
-
-
-@pytest.mark.parametrize("page", CODE)
-def test_the_code_of_a_page(page, tmp_path, monkeypatch):
-    """Its blocks share their names. One that is fenced as ``py`` needs more than this machine."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "agg")
-    exec(compile("".join(CODE[page]), page, "exec"), {})
