@@ -11,7 +11,9 @@ import numpy as np
 from fastlvq._checks import Array
 
 # The release of the operators in which a reduction's axes became an input.
-_AXES_AS_INPUT = {"ReduceSum": 13, "ReduceMin": 18, "ReduceMax": 18}
+_AXES_AS_INPUT = {"ReduceSum": 13, "ReduceMin": 18, "ReduceMax": 18, "ReduceLogSumExp": 18}
+# The release that brought regular expressions, by which text is read.
+TEXT_OPSET = 20
 # ONNX's numbers for its types.
 _TYPES = {"float32": 1, "int64": 7, "bool": 9, "float64": 11}
 # Up to so many cells of prototypes, each row's differences to all of them are formed.

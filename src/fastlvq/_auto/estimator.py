@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastlvq._auto import arguments, stored, summary
+from fastlvq._auto import arguments, export, stored, summary
 from fastlvq._auto.mixture import PrototypeMixture
 from fastlvq._auto.rows import Rows, training_rows
 from fastlvq._auto.selection import Trained, best_mixture
@@ -21,6 +21,7 @@ from fastlvq._checks import Array, check_memory
 from fastlvq._classifiers.scores import rival_distances
 from fastlvq._distances.ellipsoid import warp
 from fastlvq._estimators import base
+from fastlvq._estimators.export import ExportMixin
 from fastlvq._estimators.labels import (
     LabelClassifierMixin,
     read_labels,
@@ -28,6 +29,7 @@ from fastlvq._estimators.labels import (
     require_two_classes,
 )
 from fastlvq._estimators.state import State
+from fastlvq._graph import Graph, Input
 from fastlvq._tables import writing
 from fastlvq._tables.encoding import (
     CACHED_CELLS,
@@ -42,7 +44,7 @@ from fastlvq._threads import check_jobs, one_blas_thread, row_chunks, run_chunks
 _SAMPLE_ROWS = 2**11
 
 
-class AutoLVQ(LabelClassifierMixin, BaseEstimator):
+class AutoLVQ(LabelClassifierMixin, ExportMixin, BaseEstimator):
     """A prototype classifier for a table as it is, with text, gaps, skew and useless columns.
 
     It encodes each column, learns which columns matter, and finds by validation whether one
@@ -254,6 +256,12 @@ class AutoLVQ(LabelClassifierMixin, BaseEstimator):
         self._log_priors = rows.log_priors()
         self._encoding_fields = dataclasses.asdict(encoding)
         self._mixture_fields = dataclasses.asdict(mixture)
+
+    def _graph_inputs(self, dtype: np.dtype | None) -> list[Input]:
+        return export.graph_inputs(self, dtype)
+
+    def _in_graph(self, graph: Graph, inputs: list[str]) -> list[str]:
+        return export.predictions_in_graph(self, graph, inputs)
 
     def _declare_state(self, state: State) -> None:
         state.classes()

@@ -8,7 +8,7 @@ from skl2onnx import update_registered_converter
 from skl2onnx.common import data_types
 from skl2onnx.operator_converters.imputer_op import convert_sklearn_imputer
 
-from fastlvq._graph import Graph
+from fastlvq._graph import TEXT_OPSET, Graph
 
 _TENSOR_TYPES = {
     "b": data_types.BooleanTensorType,
@@ -55,20 +55,22 @@ def type_outputs(operator: Any) -> None:
 def write_operators(scope: Any, operator: Any, container: Any) -> None:
     model = operator.raw_operator
     graph = _new_graph(scope, container)
+    is_text = [isinstance(given.type, data_types.StringTensorType) for given in operator.inputs]
     inputs = [
-        variable.onnx_name
-        if isinstance(variable.type, data_types.StringTensorType)
-        else graph.cast(variable.onnx_name, np.float64)
-        for variable in operator.inputs
+        name if text else graph.cast(name, np.float64)
+        for name, text in zip(operator.input_full_names, is_text, strict=True)
     ]
-    wanted = model._graph_inputs(None)
-    if len(wanted) == 1:
+    wants_text = [wanted.dtype == object for wanted in model._graph_inputs(None)]
+    if not any(is_text + wants_text):
         inputs = [graph.beside(inputs)]  # A frame comes as one input for each column.
-    elif len(inputs) != len(wanted):
+    elif is_text != wants_text:
         raise ValueError(
-            f"{type(model).__name__} needs one input for each of its {len(wanted)} columns, but "
-            f"gets {len(inputs)}. Convert it with fastlvq.to_onnx, without steps before it."
+            f"{type(model).__name__} reads text from {sum(wants_text)} columns, and needs an input "
+            f"of text for just those, but gets {sum(is_text)} among {len(inputs)} inputs. Convert "
+            "it with fastlvq.to_onnx, without steps before it."
         )
+    elif graph.opset < TEXT_OPSET:
+        raise ValueError(f"Columns of text need target_opset={TEXT_OPSET}, got {graph.opset}.")
     _hand_over(graph, model._in_graph(graph, inputs), operator, container)
 
 

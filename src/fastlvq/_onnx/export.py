@@ -18,8 +18,9 @@ def to_onnx(model: Any, X: Any = None, *, dtype: DTypeLike | None = None) -> "Mo
     """A fitted model as an ONNX graph of standard operators, which runs without Python.
 
     The outputs are ``label`` and ``probabilities``, in the order of ``classes_``; a codebook has
-    ``label`` alone. A model of arrays has the one input ``X``. AutoLVQ has an input of shape
-    (rows, 1) for each column, under its name. It needs the extra ``onnx``.
+    ``label`` alone. A model of arrays has the one input ``X``. AutoLVQ, fitted on a table, has an
+    input of shape (rows, 1) for each column, under its name: text, in which "" is a missing cell,
+    or numbers, in which NaN is. This needs the extra ``onnx``.
 
     Parameters
     ----------

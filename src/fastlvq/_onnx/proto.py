@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, helper, numpy_helper
 
-from fastlvq._graph import Graph
+from fastlvq._graph import TEXT_OPSET, Graph
 
 OPSET = 18
 # Protocol buffers cannot be larger.
@@ -18,9 +18,11 @@ def model_proto(model: Any, dtype: np.dtype | None) -> ModelProto:
     for name in (given.name for given in inputs):
         if name in outputs or not name:
             raise ValueError(f"An ONNX input cannot be called {name!r}. Rename that column.")
-    graph = Graph(OPSET, "fastlvq/")
+    has_text = any(given.dtype == object for given in inputs)
+    graph = Graph(TEXT_OPSET if has_text else OPSET, "fastlvq/")
     read = [
-        given.name if given.dtype == object else graph.cast(given.name, float) for given in inputs
+        graph.cast(given.name, float) if given.dtype == np.float32 else given.name
+        for given in inputs
     ]
     results = model._in_graph(graph, read)
     if (size := sum(array.nbytes for array in graph.constants.values())) > _MOST_BYTES:
