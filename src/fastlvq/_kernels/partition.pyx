@@ -33,7 +33,7 @@ cdef double LEAST_REST = 1e-6
 cdef class Groups:
     """`count` groups of C-ordered rows with positive weights. It writes into `labels`.
 
-    Methods that take `first` and `stop` may run in several threads at once, on different ranges.
+    `average`, `propose` and `split` may each run in several threads, on different groups or rows.
     """
 
     cdef readonly object means, centres, masses, sizes
@@ -72,11 +72,12 @@ cdef class Groups:
                 self.members[self.ends[group]] = row
                 self.ends[group] += 1
 
-    def average(self, Py_ssize_t first, Py_ssize_t stop):
+    def average(self, const Py_ssize_t[::1] groups):
         """Take these groups' means anew. An empty group's is zero."""
-        cdef Py_ssize_t group, place
+        cdef Py_ssize_t i, group, place
         with nogil:
-            for group in range(first, stop):
+            for i in range(groups.shape[0]):
+                group = groups[i]
                 self.mass[group] = 0
                 memset(&self.mean[group, 0], 0, self.d * sizeof(double))
                 for place in range(self.ends[group] - self.size[group], self.ends[group]):
@@ -144,8 +145,7 @@ cdef class Groups:
 
     def split(
         self,
-        Py_ssize_t first,
-        Py_ssize_t stop,
+        const Py_ssize_t[::1] groups,
         Py_ssize_t n_passes,
         unsigned char[::1] sides,
         double[::1] gains,
@@ -153,14 +153,15 @@ cdef class Groups:
         """Halve these groups by 2-means: each row's side, and how much the error would fall."""
         cdef double[:, ::1] mean = np.empty((2, self.d))
         cdef unsigned char[:, ::1] centre = np.empty((2, self.centre.shape[1]), np.uint8)
-        cdef Py_ssize_t group, begin, end, place, row, side, f, _pass
+        cdef Py_ssize_t i, group, begin, end, place, row, side, f, _pass
         cdef Py_ssize_t both[2]
         cdef double mass[2]
         cdef double squared[2]
         cdef double apart
         both[0], both[1] = 0, 1
         with nogil:
-            for group in range(first, stop):
+            for i in range(groups.shape[0]):
+                group = groups[i]
                 gains[group] = 0
                 if self.size[group] < 2:
                     continue

@@ -20,20 +20,33 @@ from fastlvq._threads import one_blas_thread, row_chunks, run_chunks
 _CANDIDATES = 8
 _MAX_SWEEPS = 8
 _MAX_ROUNDS = 100
-# A sweep, or a round, is the last if it lowers the error by less than this share of it.
-_SWEEP_GAIN = 2e-3
-_ROUND_GAIN = 2e-2
-# For the first so many multiply-adds, which take a few tenths of a second, a tiny gain will do.
-CHEAP_WORK = 2**32
-_TINY_GAIN = 1e-4
-# A round's sweeps cost as much as searching this many more centres.
+# After a round's search, its sweeps cost as much as this many more centres would.
 _SWEEPS_AS_CENTRES = 500
 _SEEDING_ROWS = 2**13
 _SEEDING_ROWS_PER_CENTRE = 4
 # Copies of a row are merged in tables of up to so many cells, for which that costs little.
 _MERGED_CELLS = 2**21
-_AXES = 64
+# Wide rows are projected on as many axes as hold this share of a sample's variance, up to a limit.
+_VARIANCE_KEPT = 0.8
+_MOST_AXES = 64
 _AXES_ROWS = 2**11
+
+
+class _Effort(NamedTuple):
+    """A sweep, or a round, is the last if it gains less than this share of the error."""
+
+    sweep_gain: float
+    round_gain: float
+    # The share of the groups that relocation tries.
+    relocated: float = 1.0
+
+
+# The first so many multiply-adds take a few tenths of a second, and are spent thoroughly.
+CHEAP_WORK = 2**32
+_THOROUGH = _Effort(1e-4, 1e-4)
+_THRIFTY = _Effort(2e-3, 0.02)
+# After the projection, rounds cost many times more, and only mend what it could not see.
+_AFTER_PROJECTION = _Effort(3e-3, 0.05, 1 / 8)
 
 
 class Solution(NamedTuple):
@@ -72,7 +85,7 @@ def kmeans(
     weights = np.maximum(weights / weights.sum(), np.finfo(np.float64).tiny)
     rounds = _Rounds(max_rounds, n_jobs, report)
     points = rows
-    if min(rows.shape) > 2 * _AXES and round_work(rows, count) > CHEAP_WORK / 4:
+    if min(rows.shape) > 2 * _MOST_AXES and round_work(rows, count) > CHEAP_WORK / 4:
         project = _projection(rows, rng, n_jobs)
         points, start = project(rows), None if start is None else project(start)
     if start is None:
@@ -81,10 +94,12 @@ def kmeans(
         start = kmeans_plus_plus(points[some], weights[some], count, rng, n_jobs)
     candidates = _nearest_few(points, contiguous(start, rows.dtype), n_jobs)
     partition = Partition(points, weights, candidates[:, 0], count, n_jobs)
+    effort = _THRIFTY
     if points is not rows:
-        candidates = rounds.run(partition, candidates, projected=True)
+        candidates = rounds.run(partition, candidates, effort, projected=True)
         partition = Partition(rows, weights, partition.labels, count, n_jobs)
-    rounds.run(partition, candidates)
+        effort = _AFTER_PROJECTION
+    rounds.run(partition, candidates, effort)
     used = partition.groups.sizes > 0
     labels = (used.cumsum() - 1)[partition.labels[places]]
     return Solution(partition.centres[used], labels, rounds.done)
@@ -115,7 +130,13 @@ class _Rounds:
         self.limit, self.n_jobs, self.report = limit, n_jobs, report
         self.done, self.work = 0, 0.0
 
-    def run(self, partition: Partition, candidates: Array, projected: bool = False) -> Array:
+    def run(
+        self,
+        partition: Partition,
+        candidates: Array,
+        least_effort: _Effort,
+        projected: bool = False,
+    ) -> Array:
         """Improve the partition, starting from these candidates. Returns the last candidates."""
         last = self.limit or _MAX_ROUNDS
         if projected:
@@ -123,17 +144,17 @@ class _Rounds:
         while self.done < last:
             self.done += 1
             self.work += round_work(partition.rows, partition.count)
-            patient = self.work < CHEAP_WORK or (self.limit is not None and not projected)
-            error, gain = _sweeps(partition, candidates, _TINY_GAIN if patient else _SWEEP_GAIN)
+            is_asked_for = (self.limit or 0) > 1 and not projected
+            effort = _THOROUGH if self.work < CHEAP_WORK or is_asked_for else least_effort
+            error, gain = _sweeps(partition, candidates, effort.sweep_gain)
             self.report(self.done, self.limit)
-            if self.done == last:
+            # What a projection can give, two rounds have nearly given.
+            if self.done == last or (projected and effort is least_effort and self.done > 1):
                 break
-            relocated = partition.relocate()
+            relocated = partition.relocate(effort.relocated)
             used = np.flatnonzero(partition.groups.sizes)
-            settled = gain + relocated <= error * (_TINY_GAIN if patient else _ROUND_GAIN)
-            if projected and not patient and self.done > 1:
-                break
-            if settled and (len(used) == partition.count or not relocated):
+            is_filled = len(used) == partition.count or not relocated
+            if is_filled and gain + relocated <= effort.round_gain * error:
                 break
             candidates = used[_nearest_few(partition.rows, partition.centres[used], self.n_jobs)]
         return candidates
@@ -169,10 +190,15 @@ def _projection(
     sample -= origin
     sample /= np.abs(sample).max() or 1
     with one_blas_thread():
-        axes = contiguous(leading_axes(sample.astype(np.float32, copy=False), _AXES), rows.dtype)
+        axes = contiguous(
+            leading_axes(sample.astype(np.float32, copy=False), _MOST_AXES), rows.dtype
+        )
+        kept = np.square(sample @ axes).sum(axis=0).cumsum()
+    n_axes = np.count_nonzero(kept < _VARIANCE_KEPT * np.square(sample).sum()) + 1
+    axes = axes[:, : -(-n_axes // 16) * 16].copy()  # Whole vectors cost no more.
 
     def project(X: Array) -> Array:
-        points = np.empty((len(X), _AXES), rows.dtype)
+        points = np.empty((len(X), axes.shape[1]), rows.dtype)
 
         def task(part: slice) -> None:
             points[part] = (X[part] - origin) @ axes
