@@ -156,41 +156,46 @@ def pruner_of(index):
 @pytest.mark.parametrize(
     ("d", "distance"), [(3, None), (3, Relevance([1, 2, 3])), (128, None), (128, Matrix(rank=4))]
 )
-def test_an_index_prunes_once_that_pays_with_the_same_bits_on_any_threads(d, distance):
+def test_an_index_prunes_with_the_same_bits_on_any_threads(d, distance):
     rng = np.random.default_rng(0)
-    X, prototypes = flat(rng, 6000, d).astype(np.float32), flat(rng, 20_000, d).astype(np.float32)
+    X, prototypes = flat(rng, 1500, d).astype(np.float32), flat(rng, 20_000, d).astype(np.float32)
     index = backend.PrototypeIndex(prototypes, distance=distance)
     expected = index.k_nearest(X[:8], 3)
     assert not pruner_of(index).was_tried
+    pruner_of(index).index.build_cost = 0  # When it pays depends on the instruction set.
     found = index.k_nearest(X, 3, n_jobs=2)
     assert pruner_of(index).credits[3] > 100
     assert_array_equal([part[:8] for part in found], expected)
+    fresh = pickle.loads(pickle.dumps(index))
+    fresh.nearest(X[:1])
+    pruner_of(fresh).index.build_cost = 0
     with ThreadPoolExecutor(3) as pool:
-        fresh = pickle.loads(pickle.dumps(index))
         parts = list(pool.map(lambda rows: fresh.k_nearest(rows, 3, n_jobs=1), np.split(X, 3)))
     assert_array_equal(np.hstack(parts), found)
-    X[4321, 1] = np.nan
-    with pytest.raises(ValueError, match="NaN at row 4321, column 1"):
+    X[1234, 1] = np.nan
+    with pytest.raises(ValueError, match="NaN at row 1234, column 1"):
         index.nearest(X)
 
 
-def test_gaussian_rows_get_no_sketches():
-    X = np.random.default_rng(0).normal(size=(9000, 64)).astype(np.float32)
-    index = backend.PrototypeIndex(X)
-    index.nearest(X)
-    assert pruner_of(index).index.effective_dimension == pytest.approx(64, rel=0.2)
-    assert not pruner_of(index).was_tried
+def test_sketches_are_worth_building_only_for_rows_with_leading_axes():
+    rng = np.random.default_rng(0)
+    for rows, dimension in ((rng.normal(size=(900, 64)), 64), (flat(rng, 900, 64), 5)):
+        index = BoundIndex(rows, kernels.Prototypes(rows))
+        assert index.effective_dimension == pytest.approx(dimension, rel=0.3)
+        assert (index.expected_saving(1, 1e5, 1e6) > 0) == (dimension == 5)
 
 
 def test_pruning_stops_for_rows_that_it_does_not_suit_and_starts_again():
     rng = np.random.default_rng(0)
-    prototypes = flat(rng, 4000, 12, rank=2, noise=0)
+    prototypes = flat(rng, 4000, 4, rank=2, noise=0)
     prototypes /= np.linalg.norm(prototypes, axis=1, keepdims=True)
     index = backend.PrototypeIndex(prototypes)
-    index.nearest(np.tile(prototypes, (4, 1)), n_jobs=1)
+    index.nearest(prototypes[:1])
+    pruner_of(index).index.build_cost = 0
+    index.nearest(prototypes, n_jobs=1)
     assert pruner_of(index).pays(1)
     # From the middle of a circle, every box is as near as the nearest prototype.
-    middle = 1e-9 * rng.normal(size=(12_000, 12))
+    middle = 1e-9 * rng.normal(size=(12_000, 4))
     found = index.nearest(middle, n_jobs=1)[0]
     assert pruner_of(index).credits[1] <= 0
     assert_array_equal(found[::100], index.pairwise(middle[::100]).argmin(axis=1))

@@ -70,7 +70,7 @@ class Screen:
         m, d = self.prototypes.shape
         row_bytes = d * self.prototypes.itemsize
         if bits := self.bits_for(n_rows, k):
-            pair = d * {16: 0.36, 8: 0.16, 7: 0.27}[bits] + 2
+            pair = {16: 0.36 * d + 3, 8: 0.16 * d + 2, 7: 0.27 * d + 2}[bits]
         else:
             pair = (row_bytes + self.prototypes.itemsize) / 3.5
         if 4 * n_rows < kernels.TILE_ROWS:

@@ -206,7 +206,8 @@ static double offer_batch(const fl_query *batch, const fl_grid *grid, char *tile
             ptrdiff_t break_even = part.n * (entering + (end - first) / candidate_cost(part.d));
             /* Measured distances set a useful limit once they number several times k. */
             const int is_limited = !part.measure && (part.has_ceilings || first >= 4 * part.k);
-            ptrdiff_t n_found = screen->sift(grid, tile, first, is_limited ? part.value : NULL, found,
+            const void *heaps = is_limited ? part.value : NULL;
+            ptrdiff_t n_found = screen->sift(grid, tile, first, heaps, found,
                                              lesser(break_even, MAX_CANDIDATES),
                                              (const char *)part.rows + part.n * row_bytes,
                                              first == 0 ? height * row_bytes : 0);

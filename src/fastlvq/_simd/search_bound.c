@@ -58,6 +58,8 @@ typedef struct {
     fl_pair pairs[MAX_PAIRS];
 } Batch;
 
+INLINE unsigned true_lanes(ivec comparison) { return lanes_below(comparison, isplat(0)); }
+
 INLINE size_t centred_bytes(ptrdiff_t d) {
     return SKETCH_ROWS * (size_t)padded_features(d) * sizeof(float);
 }
@@ -81,9 +83,9 @@ static int sketch(const fl_axes *axes, const void *prototypes, ptrdiff_t m, floa
 static void load_batch(Batch *batch) {
     const ptrdiff_t n = batch->query.n, width = batch->axes->width;
     for (ptrdiff_t i = 0; i < n; i += SKETCH_ROWS)
-        sketch_rows(batch->axes, batch->query.rows, i, lesser(n - i, SKETCH_ROWS), 1, batch->centred,
-                    batch->sketches + i * width, batch->codes + i * row_code_bytes(batch->query.d),
-                    batch->lengths + i);
+        sketch_rows(batch->axes, batch->query.rows, i, lesser(n - i, SKETCH_ROWS), 1,
+                    batch->centred, batch->sketches + i * width,
+                    batch->codes + i * row_code_bytes(batch->query.d), batch->lengths + i);
     const float slack = 61 * sketch_error(batch->axes);
     for (ptrdiff_t i = 0; i < n + (-n & (LANES - 1)); i++) {
         const int takes_part = i < n && batch->lengths[i] < LONGEST;
@@ -108,7 +110,7 @@ INLINE vec to_box(const Batch *batch, ptrdiff_t i, const float *low, const float
     return sum;
 }
 
-/* Half of what each row's squared sketch exceeds its distance to each sketch in a panel by. */
+/* For sketches a of rows and b of a panel, a.b - |b|^2 / 2, which is (|a|^2 - |a - b|^2) / 2. */
 INLINE void score_panel(const Batch *batch, const int32_t *rows, int n_rows, ptrdiff_t place,
                         vec scores[][2]) {
     const ptrdiff_t width = batch->axes->width;
@@ -146,6 +148,7 @@ INLINE vec compare_codes(const Batch *batch, const fl_pair *pairs, ptrdiff_t cou
     return least_apart * least_apart;
 }
 
+/* Offers the pairs to the heaps, and tightens their rows' limits. */
 static void measure(Batch *batch, const fl_pair *pairs, ptrdiff_t count) {
     const fl_query *q = &batch->query;
     batch->exact->offer_pairs(q, pairs, count);
@@ -191,7 +194,7 @@ static void seed_limits(Batch *batch) {
             score_panel(batch, &row, 1, place, scores);
             UNROLL for (int half = 0; half < 2; half++) {
                 const vec bounds = -scores[0][half];
-                unsigned lanes = lanes_below(bounds < batch->seed_bounds[0], isplat(0));
+                unsigned lanes = true_lanes(bounds < batch->seed_bounds[0]);
                 for (; lanes; lanes &= lanes - 1)
                     offer(batch->seed_bounds, batch->seeds, k, bounds[__builtin_ctz(lanes)],
                           place + half * LANES + __builtin_ctz(lanes));
@@ -221,7 +224,7 @@ INLINE ptrdiff_t compare_sketches(Batch *batch, const int32_t *rows, int n_rows,
         UNROLL for (int i = 0; i < n_rows; i++) {
             uint64_t bits = 0;
             UNROLL for (int half = 0; half < 2; half++)
-                bits |= (uint64_t)lanes_below(scores[i][half] >= needed[i], isplat(0)) << half * LANES;
+                bits |= (uint64_t)true_lanes(scores[i][half] >= needed[i]) << half * LANES;
             bitmaps[i][j / 64] = j % 64 ? bitmaps[i][j / 64] | bits << j % 64 : bits;
         }
     }
@@ -256,7 +259,8 @@ static void refine(Batch *batch, ptrdiff_t count) {
     batch->stages->codes += (double)count;
 }
 
-/* Every round must get the same distances, so all of them run this one copy of the code. */
+/* Searches a block for the rows that have come to its box in this round. Every round must get the
+ * same distances to it, so all of them run this one copy of the code. */
 __attribute__((noinline)) static void visit(Batch *batch, ptrdiff_t block) {
     const float *low = batch->prototypes->boxes + 3 * block * BOX;
     int32_t rows[BATCH];
@@ -265,7 +269,7 @@ __attribute__((noinline)) static void visit(Batch *batch, ptrdiff_t block) {
         const vec distance = to_box(batch, first, low, low + BOX);
         const vec reach = vmin(load(batch->reach + first), load(batch->limits + first));
         const ivec is_due = (distance > load(batch->reached + first)) & (distance <= reach);
-        const unsigned lanes = lanes_below(is_due, isplat(0));
+        const unsigned lanes = true_lanes(is_due);
         if (!lanes) continue;
         UNROLL for (int lane = 0; lane < LANES; lane++)
             rows[n_rows] = first + lane, n_rows += lanes >> lane & 1;
@@ -292,10 +296,11 @@ static ptrdiff_t search_batch(Batch *batch) {
     ptrdiff_t bad_row = -1;
     for (ptrdiff_t i = q->n - 1; i >= 0; i--) {
         const fl_query row = fl_some_rows(q, i, 1, size);
-        const int took_part = batch->limits[i] >= 0;
-        if ((took_part ? batch->exact->sort_heaps(&row) : batch->exact->k_nearest(&row, NULL, NULL)) == 0)
+        if (batch->limits[i] < 0) {
+            batch->stages->rows += (double)q->m;
+            if (batch->exact->k_nearest(&row, NULL, NULL) == 0) bad_row = i;
+        } else if (batch->exact->sort_heaps(&row) == 0)
             bad_row = i;
-        if (!took_part) batch->stages->rows += (double)q->m;
     }
     return bad_row;
 }

@@ -28,7 +28,8 @@ INLINE void offer(real *values, ptrdiff_t *indices, ptrdiff_t k, real value, ptr
 /* The same, for prototypes in any order. */
 INLINE void offer_unordered(real *values, ptrdiff_t *indices, ptrdiff_t k, real value,
                             ptrdiff_t index) {
-    if (is_worse(values[0], indices[0], value, index)) replace_top(values, indices, k, value, index);
+    if (is_worse(values[0], indices[0], value, index))
+        replace_top(values, indices, k, value, index);
 }
 
 INLINE void sort_heap(real *values, ptrdiff_t *indices, ptrdiff_t k) {

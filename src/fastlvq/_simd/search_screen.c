@@ -16,7 +16,7 @@
  * Every prototype within that reach is a candidate, which the caller measures directly.
  *
  * In bytes the proof is the same. With 7 bits no coordinate exceeds 63, so two products never
- * saturate their 16 bits, and no length exceeds 181, so X.W fits in 16 bits and can be summed there.
+ * saturate their 16 bits, and no length exceeds 181, so X.W can be summed in 16 bits too.
  *
  * A linear grid ranks by b - x.v instead. With x and v rounded to s X and W, the score
  * trunc(b / s) - X.W is within 1 + |x / s - X| |W| + |x / s| |v - W| of (b - x.v) / s, by the
@@ -56,7 +56,8 @@ INLINE ptrdiff_t kept_scores(const fl_grid *grid, ptrdiff_t k) {
 }
 
 static size_t tile_bytes(const fl_grid *grid, ptrdiff_t k) {
-    return sizeof(fl_tile) + (size_t)(kept_scores(grid, k) + word_count(grid->d)) * VECTORS * sizeof(ivec);
+    const ptrdiff_t height = kept_scores(grid, k) + word_count(grid->d);
+    return sizeof(fl_tile) + (size_t)height * VECTORS * sizeof(ivec);
 }
 
 static double storable(const fl_grid *grid, double scale) {
@@ -223,8 +224,9 @@ INLINE void score_columns(const fl_grid *grid, const fl_tile *tile, ptrdiff_t j,
     UNROLL for (int c = 0; c < COLUMNS; c++)
         UNROLL for (int v = 0; v < VECTORS; v++) {
             PIN(sums[c][v]);
-            if (SCREEN_BITS == 7) /* The sum of the two halves is the dot product, which fits. */
-                sums[c][v] = ((ivec)((uvec)sums[c][v] + ((uvec)sums[c][v] << 16)) >> 16) + biases[c];
+            /* The sum of the two halves is the dot product, which fits. */
+            const uvec halves = (uvec)sums[c][v];
+            if (SCREEN_BITS == 7) sums[c][v] = ((ivec)(halves + (halves << 16)) >> 16) + biases[c];
         }
 }
 
@@ -278,7 +280,8 @@ static ptrdiff_t sift_by_row(const fl_grid *grid, const fl_tile *tile, ptrdiff_t
                              const void *heaps, fl_pair *found, ptrdiff_t capacity) {
     enum { PANELS = FL_SCREEN_PADDING / LANES };
     const ptrdiff_t words = word_count(grid->d), end = lesser(first + FL_SCREEN_BLOCK, grid->m);
-    const ivec limits = measured_limit(grid, tile, 0, heaps), *rows = tile->data + tile->kept * VECTORS;
+    const ivec limits = measured_limit(grid, tile, 0, heaps);
+    const ivec *rows = tile->data + tile->kept * VECTORS;
     const double bias_scale = 1 / tile->step;
     ptrdiff_t n_found = 0;
     for (int32_t row = 0; row < tile->count; row++)
@@ -294,8 +297,9 @@ static ptrdiff_t sift_by_row(const fl_grid *grid, const fl_tile *tile, ptrdiff_t
             for (ptrdiff_t w = 0; w < words; w++) {
                 UNROLL for (size_t line = 0; line < sizeof sums / 64; line++, ahead += 64)
                     __builtin_prefetch((const void *)ahead);
+                const ivec word = isplat(rows[w * VECTORS][row]);
                 UNROLL for (int p = 0; p < PANELS; p++)
-                    sums[p] = add_products(sums[p], isplat(rows[w * VECTORS][row]), panels[p * words + w]);
+                    sums[p] = add_products(sums[p], word, panels[p * words + w]);
             }
             uint32_t bits = 0;
             UNROLL for (int p = 0; p < PANELS; p++)

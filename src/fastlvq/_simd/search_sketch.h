@@ -17,9 +17,10 @@ enum { PANEL = 2 * LANES, TILE = 6, RUN = 64, SKETCH_ROWS = 2 * TILE };
  * product of the two within 32. */
 enum { PROTOTYPE_PEAK = 127, ROW_PEAK = INT32_MAX / PROTOTYPE_PEAK / FL_BOUND_MAX_FEATURES };
 
-/* A code follows its header. Both count in vectors, so a vector of bytes holds this many features. */
+/* The features in one vector of bytes. */
 enum { CODE_STEP = 4 * LANES };
 
+/* A code follows its header. */
 typedef union {
     struct {
         float step;   /* the size of one unit of the code */
@@ -98,11 +99,13 @@ INLINE float encode(const fl_axes *axes, const float *x, int is_row, Header *hea
         if (is_row)
             UNROLL for (int i = 0; i < 2; i++) *code++ = (parts[i] & 0xffff) | parts[i + 2] << 16;
         else
-            *code++ = (parts[0] & 255) | (parts[1] & 255) << 8 | (parts[2] & 255) << 16 | parts[3] << 24;
+            *code++ = (parts[0] & 255) | (parts[1] & 255) << 8 | (parts[2] & 255) << 16 |
+                      parts[3] << 24;
     }
     header->step = step;
     header->length = sum_lanes(rounded_lengths[0] + rounded_lengths[1]) * step * step;
-    header->error = sqrtf(sum_lanes(errors[0] + errors[1])) * step + 2 * sketch_error(axes) * sqrtf(length);
+    header->error =
+        sqrtf(sum_lanes(errors[0] + errors[1])) * step + 2 * sketch_error(axes) * sqrtf(length);
     return length;
 }
 
@@ -142,7 +145,8 @@ INLINE void project_tile(const fl_axes *axes, const float *centred, int n_rows, 
 /* Sketches and encodes up to SKETCH_ROWS rows from `first` on; `centred` is scratch space for them.
  * If a row's squared length is not below LONGEST, its results have no meaning. */
 static void sketch_rows(const fl_axes *axes, const void *rows, ptrdiff_t first, ptrdiff_t count,
-                        int are_rows, float *centred, float *sketches, char *codes, float *lengths) {
+                        int are_rows, float *centred, float *sketches, char *codes,
+                        float *lengths) {
     const ptrdiff_t d = axes->d, width = axes->width, size = axes->is_double ? 8 : 4;
     const ptrdiff_t stride = padded_features(d);
     for (ptrdiff_t i = 0; i < count; i++) {
@@ -156,7 +160,8 @@ static void sketch_rows(const fl_axes *axes, const void *rows, ptrdiff_t first, 
     for (ptrdiff_t column = 0; column < width; column += PANEL) {
         ptrdiff_t i = 0;
         for (; i + TILE <= count; i += TILE)
-            project_tile(axes, centred + i * stride, TILE, column, sketches + i * width, &ahead, lines);
+            project_tile(axes, centred + i * stride, TILE, column, sketches + i * width, &ahead,
+                         lines);
         for (; i < count; i++)
             project_tile(axes, centred + i * stride, 1, column, sketches + i * width, &ahead, 0);
     }

@@ -132,8 +132,9 @@ INLINE void open_node(Level *level, const Node *node, const real *row, ptrdiff_t
     vec sums[BOX_VECTORS] = {0};
     for (ptrdiff_t f = 0; f < d; f++)
         UNROLL for (int v = 0; v < BOX_VECTORS; v++) {
-            const vec x = splat(row[f]), low = load(node->sides[f][0] + v * LANES);
-            sums[v] = add_square(sums[v], x - vmax(vmin(x, load(node->sides[f][1] + v * LANES)), low));
+            const vec low = load(node->sides[f][0] + v * LANES), x = splat(row[f]);
+            const vec high = load(node->sides[f][1] + v * LANES);
+            sums[v] = add_square(sums[v], x - vmax(vmin(x, high), low));
         }
     level->node = node;
     UNROLL for (int v = 0; v < BOX_VECTORS; v++) level->boxes[v] = sums[v];
@@ -161,7 +162,8 @@ INLINE ptrdiff_t search_row(Best *best, Keeping keeping, const fl_tree *tree, co
         const ptrdiff_t first = node->first[branch], count = node->count[branch];
         if (count == IS_NODE) open_node(path + ++depth, node_at(tree, first, d), row, d), visits++;
         for (ptrdiff_t i = 0; i < count; i += LEAF, visits++)
-            search_leaf(best, keeping, row, record_at(tree, first + i, d), lesser(count - i, LEAF), d);
+            search_leaf(best, keeping, row, record_at(tree, first + i, d),
+                        lesser(count - i, LEAF), d);
     }
     return visits;
 }
@@ -197,7 +199,8 @@ INLINE ptrdiff_t search_rows(const fl_query *q, const fl_tree *tree, Keeping kee
 }
 
 INLINE ptrdiff_t search_any_k(const fl_query *q, const fl_tree *tree, ptrdiff_t d, double *visits) {
-    return q->k == 1 ? search_rows(q, tree, ONE, d, visits) : search_rows(q, tree, SORTED, d, visits);
+    return q->k == 1 ? search_rows(q, tree, ONE, d, visits)
+                     : search_rows(q, tree, SORTED, d, visits);
 }
 
 static ptrdiff_t k_nearest(const fl_query *q, const fl_tree *tree, double *visits) {

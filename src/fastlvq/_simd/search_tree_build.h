@@ -33,7 +33,10 @@ typedef struct {
 } Node;
 
 INLINE ptrdiff_t record_width(ptrdiff_t d) { return (d + UNIT) / UNIT * UNIT; }
-INLINE size_t node_bytes(ptrdiff_t d) { return sizeof(Node) + (size_t)d * 2 * FANOUT * sizeof(real); }
+
+INLINE size_t node_bytes(ptrdiff_t d) {
+    return sizeof(Node) + (size_t)d * 2 * FANOUT * sizeof(real);
+}
 
 INLINE Node *node_at(const fl_tree *tree, ptrdiff_t number, ptrdiff_t d) {
     return (Node *)(tree->nodes + (size_t)number * node_bytes(d));
@@ -182,7 +185,8 @@ static void make_branch(const fl_tree *tree, Node *parent, int branch, ptrdiff_t
     const int n_parts = cut(tree, first, end, branch_size(end - first), cuts);
     for (int i = 0; i < n_parts; i++) {
         make_branch(tree, node, i, cuts[i], cuts[i + 1], nodes, depth + 1);
-        parent->least_index[branch] = (int32_t)lesser(parent->least_index[branch], node->least_index[i]);
+        parent->least_index[branch] =
+            (int32_t)lesser(parent->least_index[branch], node->least_index[i]);
     }
     for (ptrdiff_t f = 0; f < d; f++) {
         vec low = splat(INFINITY), high = -low;
