@@ -26,6 +26,13 @@ def pytest_addoption(parser):
         help="Replace the project's stored ratios for this SIMD level with this machine's.",
     )
     group.addoption(
+        "--slow-down",
+        type=int,
+        default=1,
+        metavar="TIMES",
+        help="Make each call of the regression check so many times, to see whether it notices.",
+    )
+    group.addoption(
         "--clustering-data",
         metavar="FOLDER",
         help="Sets of Gagolewski's clustering benchmark, in a folder for each battery.",
@@ -43,7 +50,7 @@ def pytest_configure(config):
     config.stash[ROWS] = []
     has_ratios = "avx512-vnni" in ratios.read(ratios.STORED) | ratios.read(ratios.OWN)
     if not (has_ratios or config.option.record_baseline or wants_comparisons(config)):
-        # With no ratios of its own, VNNI's gain would hide a slowdown. fastlvq is not yet imported.
+        # With no ratios of its own, VNNI's gain would hide a slowdown; test_vnni checks it apart.
         os.environ["FASTLVQ_VNNI"] = "0"
 
 

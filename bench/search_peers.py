@@ -4,6 +4,7 @@ import importlib.util
 
 import numpy as np
 from scipy.cluster.vq import vq
+from scipy.spatial import cKDTree
 from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances_argmin_min
 from threadpoolctl import threadpool_limits
@@ -21,6 +22,7 @@ SHAPES = [
     (10_000, 128, 8192),
 ]
 HAS_FAISS = importlib.util.find_spec("faiss") is not None
+HAS_INTELEX = importlib.util.find_spec("sklearnex") is not None
 
 
 def label(shape):
@@ -49,6 +51,70 @@ def faiss_index(prototypes):
     return index
 
 
+def faiss_cosine(X, prototypes, k):
+    """A call that normalises both sides and searches. faiss does so in place, here in copies."""
+    import faiss
+
+    X, prototypes = X.copy(), prototypes.copy()
+
+    def search():
+        faiss.normalize_L2(X)
+        faiss.normalize_L2(prototypes)
+        index = faiss.IndexFlatIP(prototypes.shape[1])
+        index.add(prototypes)
+        return index.search(X, k)[1]
+
+    return search
+
+
+def intelex_kmeans(prototypes):
+    """It ignores centres that are set afterwards, so it is fitted on two copies of each."""
+    from sklearnex.cluster import KMeans
+
+    model = KMeans(len(prototypes), init=prototypes, n_init=1, max_iter=1, n_jobs=1)
+    return model.fit(np.tile(prototypes, (2, 1)))
+
+
+def intelex_search(X, prototypes, k, algorithm):
+    from sklearnex.neighbors import NearestNeighbors
+
+    model = NearestNeighbors(n_neighbors=k, algorithm=algorithm, n_jobs=1)
+    return model.fit(prototypes).kneighbors(X)[1]
+
+
+def tree_peers(X, prototypes, k):
+    """Calls that build a k-d tree, and return the indices of each row's neighbours."""
+    from pykdtree.kdtree import KDTree
+
+    # The sliding midpoint, as in pykdtree, builds SciPy's tree sooner than its default does.
+    quick = {"balanced_tree": False, "compact_nodes": False}
+    peers = {
+        "pykdtree": lambda: KDTree(prototypes).query(X, k, sqr_dists=True)[1],
+        "cKDTree": lambda: cKDTree(prototypes, **quick).query(X, k)[1],
+    }
+    if HAS_INTELEX:
+        peers["intelex"] = lambda: intelex_search(X, prototypes, k, "kd_tree")
+    return peers
+
+
+def flat_peers(X, prototypes, k):
+    """Calls that compare every pair, and return the indices of each row's neighbours."""
+    peers = {"faiss": lambda: faiss_index(prototypes).search(X, k)[1]}
+    if HAS_INTELEX and k == 1:
+        kmeans = intelex_kmeans(prototypes)
+        peers["intelex"] = lambda: kmeans.predict(X)
+    elif HAS_INTELEX:
+        peers["intelex"] = lambda: intelex_search(X, prototypes, k, "brute")
+    return peers
+
+
+def assert_same_job(make_peers, X, prototypes, k):
+    """The peers round in other ways, so near ties may fall otherwise."""
+    index, _ = backend.k_nearest(X, prototypes, k)
+    for name, peer in make_peers(X, prototypes, k).items():
+        assert np.mean(peer().reshape(-1, k) == index) > 0.97, f"{name} finds other prototypes"
+
+
 def nearest_peers(X, prototypes):
     """Calls that return the index of each row's nearest prototype. Their set-up is not timed."""
     kmeans = kmeans_with(prototypes)
@@ -60,6 +126,9 @@ def nearest_peers(X, prototypes):
     if HAS_FAISS and X.dtype == np.float32:
         index = faiss_index(prototypes)
         peers["faiss"] = lambda: index.search(X, 1)[1][:, 0]
+    if HAS_INTELEX:
+        intelex = intelex_kmeans(prototypes)
+        peers["intelex"] = lambda: intelex.predict(X)
     return peers
 
 
@@ -72,6 +141,6 @@ def time_nearest(shape, dtype, benchmark=None):
     return best_times(
         lambda: backend.nearest(X, prototypes, n_jobs=1),
         nearest_peers(X, prototypes),
-        rounds=7,
+        rounds=3,
         benchmark=benchmark,
     )

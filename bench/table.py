@@ -64,9 +64,10 @@ def grouped(rows):
     return groups
 
 
-def text_rows(rows):
+def text_rows(rows, without=()):
     """The headings and then each row, without the columns that are empty."""
     headings = [name for name in rows[0].cells if any(row.cells[name] for row in rows)]
+    headings = [name for name in headings if name not in without]
     return [headings, *([row.cells[name] for name in headings] for row in rows)]
 
 
@@ -79,7 +80,7 @@ def terminal_lines(rows):
 
 
 def markdown(rows):
-    headings, *body = text_rows(rows)
+    headings, *body = text_rows(rows, without=["target"])
     lines = [headings, ["---"] * len(headings), *body]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
@@ -87,7 +88,7 @@ def markdown(rows):
 def update_docs(rows):
     """Rewrite what stands between ``<!-- bench: GROUP -->`` and ``<!-- end -->`` in each page."""
     groups = grouped(rows)
-    if "nearest, AVX2" in groups:
+    if "nearest, float64" in groups:
         import chart  # The regression check does not need matplotlib.
 
         if chart.SERIES.keys() <= groups.keys():

@@ -5,20 +5,25 @@ many more tries before it fails.
 """
 
 import math
+import os
 import statistics
+import subprocess
+import sys
 from time import perf_counter
 
 import machine
 import pytest
 import ratios
+import vnni
 from ratios import OWN, STORED
 from regression_cases import CASES
 from table import duration
-from timing import best_times
+from timing import best_times, repeated
 
 # The slowdowns that fail: well below 2 for ratios from another machine, and 1.5 for one's own.
 TOLERANCES = {STORED: 1.5, OWN: 1.25}
-RECORDING_SECONDS = 100
+LEVELS = ["avx512-vnni", "avx512", "avx2", "baseline"]
+RECORDING_SECONDS = 40
 SECONDS_PER_SUSPECT = 30
 SECONDS_FOR_ALL_SUSPECTS = 120
 
@@ -26,15 +31,15 @@ SECONDS_FOR_ALL_SUSPECTS = 120
 class Stopwatch:
     """The best time so far of one case, and of its yardsticks."""
 
-    def __init__(self, name):
+    def __init__(self, name, times=1):
         make_call, yardsticks = CASES[name]
-        self.call = make_call()
+        self.call = repeated(make_call(), times)
         self.yardsticks = {name: machine.YARDSTICKS[name] for name in yardsticks}
         self.seconds = math.inf
         self.yardstick_seconds = dict.fromkeys(yardsticks, math.inf)
 
     def measure(self, benchmark=None):
-        seconds, others = best_times(self.call, self.yardsticks, rounds=40, benchmark=benchmark)
+        seconds, others = best_times(self.call, self.yardsticks, rounds=20, benchmark=benchmark)
         self.seconds = min(self.seconds, seconds)
         for name, seconds in others.items():
             self.yardstick_seconds[name] = min(self.yardstick_seconds[name], seconds)
@@ -69,13 +74,14 @@ def patience():
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_has_not_slowed(name, baseline, patience, benchmark, report):
+def test_has_not_slowed(name, baseline, patience, benchmark, report, pytestconfig):
     levels = ratios.read(baseline)
-    # In one run with the comparisons VNNI stays on, and must be no slower than the level under it.
-    expected = levels.get(machine.LEVEL, levels.get(machine.LEVEL.removesuffix("-vnni"))).get(name)
+    # Where a level has no ratio of its own, it must be no slower than the level under it.
+    under = LEVELS[LEVELS.index(machine.LEVEL) :]
+    expected = next((levels[level][name] for level in under if name in levels.get(level, ())), None)
     assert expected, f"{baseline} has no ratio for {name}: run with --record-baseline."
     tolerance = TOLERANCES[baseline]
-    watch = Stopwatch(name)
+    watch = Stopwatch(name, pytestconfig.option.slow_down)
     watch.measure(benchmark)
     start = perf_counter()
     # Sharing out what is left keeps some for the last suspects.
@@ -97,3 +103,20 @@ def test_has_not_slowed(name, baseline, patience, benchmark, report):
     if slowdown > tolerance:
         advice = " If only the machine differs, run with --record-baseline." * (baseline == STORED)
         pytest.fail(f"{name} takes {slowdown:.2f} times as long as expected.{advice}", False)
+
+
+@pytest.mark.parametrize("name", vnni.CASES)
+def test_vnni(name, report, pytestconfig):
+    """In a process of its own, because this one may hold VNNI off."""
+    if not machine.LEVEL.startswith("avx512"):
+        pytest.skip("VNNI needs AVX-512")
+    command = [sys.executable, vnni.__file__, name, str(pytestconfig.option.slow_down)]
+    level, share = subprocess.check_output(
+        command, env=os.environ | {"FASTLVQ_VNNI": "1"}, text=True
+    ).split()
+    if level != "avx512-vnni":
+        pytest.skip("this CPU has no VNNI")
+    slowdown, tolerance = vnni.CASES[name][1] / float(share), TOLERANCES[STORED]
+    cells = f"{float(share):.0%} of the multiply-adds", "", f"{slowdown:.2f}× the time"
+    report("regression check, VNNI", name, *cells, f"under {tolerance}×", slowdown <= tolerance)
+    assert slowdown <= tolerance, f"{name} takes {slowdown:.2f} times as long as expected."

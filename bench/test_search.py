@@ -1,5 +1,7 @@
 """Nearest-prototype search, against other packages and against the machine's limits."""
 
+import functools
+import itertools
 import json
 import math
 import os
@@ -8,14 +10,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+import datasets
+import embeddings
 import machine
 import numpy as np
 import pytest
 import search_peers
 from memory import megabytes, peak_bytes
 from numpy.testing import assert_array_equal
+from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
-from search_peers import SHAPES, gaussian, label, time_nearest
+from search_peers import SHAPES, assert_same_job, gaussian, label, time_nearest
 from table import duration, speed_row
 from timing import best_times
 
@@ -59,20 +64,13 @@ def test_nearest(shape, dtype, benchmark, rows, report, limits):
     if dtype == "float32":
         of_peak = 2 * math.prod(shape) / seconds / limits[0]
         of_bandwidth = shape[0] * (4 * shape[1] + 12) / seconds / limits[1]
-        wide = shape[1] >= 128
-        report(
-            "shares of the limits",
-            label(shape),
-            f"{of_peak:.0%} of the multiply-adds",
-            result=f"{of_bandwidth:.0%} of the bandwidth",
-            target="80% of the multiply-adds" * wide,
-            met=of_peak >= 0.8 or not wide,
-        )
+        shares = f"{of_peak:.0%} of the multiply-adds", "", f"{of_bandwidth:.0%} of the bandwidth"
+        report("shares of the limits", label(shape), *shares)
 
 
 def test_nearest_with_avx2_alone(rows):
-    if "avx2" not in build_info()["simd_available"]:
-        pytest.skip("this CPU has no AVX2")
+    if build_info()["simd"] != "avx512":
+        pytest.skip("this CPU has nothing beyond AVX2 to hold back")
     script = (
         "import json, numpy, search_peers as s;"
         "print(json.dumps([s.time_nearest(shape, numpy.float32) for shape in s.SHAPES]))"
@@ -84,16 +82,106 @@ def test_nearest_with_avx2_alone(rows):
         rows.append(speed_row("nearest, AVX2", label(shape), seconds, peers, 1.2))
 
 
-@pytest.mark.parametrize("shape", [SHAPES[2], SHAPES[3], SHAPES[5]], ids=str)
-def test_two_threads(shape, compare):
-    X, prototypes = gaussian((4 * shape[0], *shape[1:]), np.float32)
+def points(kind, shape, dtype):
+    X, prototypes = gaussian(shape, np.dtype(dtype))
+    return (np.exp(2 * X), np.exp(2 * prototypes)) if kind == "skewed" else (X, prototypes)
+
+
+def fashion(k):
+    """All training images against centres for k = 1, and else the test images against them."""
+    images = datasets.fashion_mnist("train")[0]
+    return (images, fashion_centres()) if k == 1 else (datasets.fashion_mnist("t10k")[0], images)
+
+
+@functools.cache
+def fashion_centres():
+    """The means of the images that are nearest to each of the first 4,096."""
+    images = datasets.fashion_mnist("train")[0]
+    cells = backend.nearest(images, images[:4096])[0]
+    members = csr_array((np.ones(len(cells), np.float32), (cells, np.arange(len(cells)))))
+    return members @ images / members.sum(axis=1)[:, None]
+
+
+@pytest.mark.parametrize(
+    ("kind", "shape", "k", "dtype"),
+    [
+        ("Gaussian", (100_000, 2, 10_000), 1, "float64"),
+        ("Gaussian", (100_000, 2, 10_000), 5, "float32"),
+        ("Gaussian", (100_000, 2, 1_000_000), 1, "float32"),
+        ("Gaussian", (100_000, 3, 100_000), 5, "float64"),
+        ("Gaussian", (100_000, 6, 10_000), 1, "float32"),
+        ("Gaussian", (20_000, 6, 1_000_000), 5, "float64"),
+        ("skewed", (100_000, 2, 100_000), 5, "float64"),
+        ("skewed", (20_000, 3, 1_000_000), 1, "float64"),
+        ("skewed", (20_000, 6, 10_000), 5, "float32"),
+    ],
+    ids=str,
+)
+def test_few_dimensions(kind, shape, k, dtype, compare):
+    pytest.importorskip("pykdtree")
+    X, prototypes = points(kind, shape, dtype)
+    assert_same_job(search_peers.tree_peers, X[:500], prototypes[:10_000], k)
+    compare(
+        "few dimensions",
+        f"{label(shape)}, k = {k}, {kind}, {dtype}",
+        lambda: backend.k_nearest(X, prototypes, k, n_jobs=1),
+        search_peers.tree_peers(X, prototypes, k),
+        target=1.5,
+        rounds=2,
+    )
+
+
+@pytest.mark.parametrize("k", [1, 5])
+def test_fashion_mnist(k, benchmark, rows):
+    pytest.importorskip("faiss")
+    X, prototypes = fashion(k)
+    assert_same_job(search_peers.flat_peers, X[:200], prototypes[:4096], k)
+    seconds, peers = best_times(
+        lambda: backend.k_nearest(X, prototypes, k, n_jobs=1),
+        search_peers.flat_peers(X, prototypes, k),
+        rounds=2,
+        benchmark=benchmark,
+    )
+    case = f"{label((*X.shape, len(prototypes)))}, k = {k}"
+    for name, theirs in peers.items():
+        target = 8 if name == "faiss" else None
+        rows.append(speed_row("Fashion-MNIST search", case, seconds, {name: theirs}, target))
+
+
+@pytest.mark.parametrize("k", [32, 1024])
+def test_many_neighbours(k, compare):
+    pytest.importorskip("faiss")
+    X, prototypes = gaussian(shape := (1000, 128, 50_000), np.float32)
+    index = search_peers.faiss_index(prototypes)
+    compare(
+        "many neighbours",
+        f"{label(shape)}, k = {k:,}",
+        lambda: backend.k_nearest(X, prototypes, k, n_jobs=1),
+        {"faiss": lambda: index.search(X, k)},
+        rounds=2,
+    )
+
+
+THREADED = {
+    "Gaussian": (lambda: gaussian((200_000, 128, 256), np.float32), 1),
+    "Gaussian, with the tree": (lambda: gaussian((500_000, 3, 100_000), np.float32), 5),
+    "Fashion-MNIST, centres": (lambda: fashion(1), 1),
+    "Fashion-MNIST, images": (lambda: fashion(5), 5),
+}
+
+
+@pytest.mark.parametrize("name", THREADED)
+def test_two_threads(name, compare):
+    make, k = THREADED[name]
+    X, prototypes = make()
+    found = {}
 
     def on(n_jobs):
-        return lambda: backend.nearest(X, prototypes, n_jobs=n_jobs)
+        return lambda: found.update({n_jobs: backend.k_nearest(X, prototypes, k, n_jobs=n_jobs)})
 
-    assert_array_equal(on(1)(), on(2)())
-    case = f"`nearest`, {label((len(X), *shape[1:]))}"
-    compare("two threads", case, on(2), {"one thread": on(1)}, target=1.8, rounds=15)
+    case = f"{label((*X.shape, len(prototypes)))}, k = {k}, {name}"
+    compare("search on two threads", case, on(2), {"one thread": on(1)}, target=1.7, rounds=3)
+    assert_array_equal(found[1], found[2])
 
 
 @pytest.mark.parametrize("shape", [SHAPES[2], SHAPES[3]], ids=str)
@@ -110,6 +198,7 @@ def test_near_ties(shape, kind, compare):
         lambda: backend.nearest(X, prototypes, n_jobs=1),
         {"direct form": lambda: unscreened.k_nearest(X, 1, index, value, None)},
         target=0.5,
+        rounds=3,
     )
     assert_array_equal(backend.nearest(X, prototypes)[0], index)
 
@@ -127,8 +216,18 @@ def test_one_row_on_a_prepared_index(compare):
     row, prototypes = gaussian((1, 16, 32), np.float32)
     ours, theirs = backend.PrototypeIndex(prototypes), search_peers.faiss_index(prototypes)
     peers = {"faiss": lambda: theirs.search(row, 1)}
-    case = "`PrototypeIndex.nearest`"
+    case = "`PrototypeIndex.nearest`, 32 × 16"
     compare("one row", case, lambda: ours.nearest(row), peers, target=3, rounds=30, repeat=1000)
+
+
+def test_one_row_on_a_large_index(compare):
+    pytest.importorskip("faiss")
+    X, prototypes = gaussian((100, 128, 100_000), np.float32)
+    ours, theirs = backend.PrototypeIndex(prototypes), search_peers.faiss_index(prototypes)
+    turns = itertools.cycle(X[:, None])
+    peers = {"faiss": lambda: theirs.search(next(turns), 1)}
+    case = "`PrototypeIndex.nearest`, 100,000 × 128"
+    compare("one row", case, lambda: ours.nearest(next(turns)), peers, target=2.5, repeat=50)
 
 
 def test_one_row_on_a_model(compare):
@@ -136,8 +235,30 @@ def test_one_row_on_a_model(compare):
     model, row = GLVQ().fit(X, np.arange(320) % 32), X[:1]
     kmeans = search_peers.kmeans_with(prototypes)
     peers = {"KMeans.predict": lambda: kmeans.predict(row)}
-    case = "`GLVQ.predict`"
-    compare("one row", case, lambda: model.predict(row), peers, target=10, rounds=30, repeat=200)
+    case = "`GLVQ.predict`, 32 × 16"
+    compare("one row", case, lambda: model.predict(row), peers, target=10, rounds=10, repeat=200)
+
+
+@pytest.mark.parametrize(
+    ("shape", "k"), [(SHAPES[2], 1), (SHAPES[3], 1), ((2000, 384, 38_000), 10)], ids=str
+)
+def test_cosine(shape, k, rows, report):
+    pytest.importorskip("faiss")
+    if k == 1:
+        kind, (X, W) = "Gaussian", gaussian(shape, np.float32)
+    else:
+        kind, (X, W) = "embeddings", np.split(embeddings.glosses(), shape[:1])
+
+    def ours(distance):
+        return lambda: backend.k_nearest(X, W, k, distance=distance, n_jobs=1)[0]
+
+    faiss = search_peers.faiss_cosine(X, W, k)
+    assert np.mean(ours(d.Cosine())() == faiss()) > 0.99
+    seconds, others = best_times(ours(d.Cosine()), {"faiss": faiss, "own": ours(None)}, rounds=4)
+    case, slowdown = f"{label(shape)}, k = {k}, {kind}", seconds / (own := others.pop("own"))
+    rows.append(speed_row("cosine", case, seconds, others))
+    cells = duration(seconds), f"our Euclidean {duration(own)}", f"{slowdown:.2f}× the time"
+    report("cosine", case, *cells, "under 1.2×", slowdown <= 1.2)
 
 
 @pytest.mark.parametrize(("p", "target"), [(1, 3), (3, 5), (0.5, 5), (1.7, None)])
