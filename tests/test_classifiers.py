@@ -80,9 +80,16 @@ def test_transform_gives_a_named_table():
 
 def test_the_decision_function_is_the_margin_and_serves_a_roc():
     rows, labels = load_breast_cancer(return_X_y=True)
-    model = GMLVQ().fit(rows[::2], labels[::2])
-    first, second = backend.pairwise(rows, model.prototypes_, distance=model.distance_).T
+    model = GMLVQ(prototypes_per_class=2, fit_biases=False, random_state=0)
+    model.fit(rows[::2], labels[::2])
+    table = backend.pairwise(rows, model.prototypes_, distance=model.distance_)
+    first, second = table.reshape(-1, 2, 2).min(axis=2).T
     assert_allclose(model.decision_function(rows), (first - second) / (first + second))
+    # With one border, the row's own least distance gives way to that of a typical row.
+    model = GMLVQ().fit(rows[::2], labels[::2])
+    table = backend.pairwise(rows, model.prototypes_, distance=model.distance_)
+    gap, typical = (table + model.biases_) @ [1, -1], table[::2].min(axis=1).mean()
+    assert_allclose(model.decision_function(rows), gap / (np.abs(gap) + 2 * typical))
     assert roc_auc_score(labels[1::2], model.decision_function(rows[1::2])) > 0.98
 
 
@@ -179,7 +186,7 @@ def test_wide_data_is_learned_in_its_span():
     rng = np.random.default_rng(0)
     rows, labels = rng.standard_normal((160, 2000)), np.arange(160) % 2
     rows[:, :60] += 1.5 * labels[:, None]
-    model = GMLVQ().fit(rows[:60], labels[:60])
+    model = GMLVQ(select_features=False).fit(rows[:60], labels[:60])
     assert model.omega_.shape == (59, 2000)
     assert model.score(rows[60:], labels[60:]) > 0.9
     assert model.relevances_[:60].mean() > 1.5 * model.relevances_[60:].mean()

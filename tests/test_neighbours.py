@@ -164,6 +164,9 @@ def test_the_relational_gradient(power):
     coefficients = np.random.default_rng(0).dirichlet(np.ones(30), 3)
     assert (table.to_prototypes(coefficients)[0].min() < 0) == (power > 1)
     assert_gradient(cost, coefficients)
+    cost.hold_near(coefficients[::-1], 0.1)
+    assert cost.tethers.any()
+    assert_gradient(cost, coefficients)
 
 
 def test_the_large_margin_cost_and_its_gradient():

@@ -54,7 +54,7 @@ class Model:
     ) -> "Model":
         """A model in working coordinates. It reads the user's rows; with a basis, working ones."""
         prototypes = contiguous(prototypes, frame.dtype)
-        offset, scale = frame.offset, 1 / frame.units
+        offset, scale = frame.offset, frame.selected / frame.units
         if frame.basis is not None:
             return cls(
                 prototypes,

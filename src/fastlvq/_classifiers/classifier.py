@@ -14,10 +14,9 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from fastlvq._checks import Array, float_type, is_auto
-from fastlvq._classifiers import scores
 from fastlvq._classifiers.export import predictions_in_graph
 from fastlvq._classifiers.parameters import RuleParameters
-from fastlvq._classifiers.prediction import NearestPrototypeMixin
+from fastlvq._classifiers.risks import RiskMixin
 from fastlvq._data.summary import Summary
 from fastlvq._estimators import base
 from fastlvq._estimators.export import ExportMixin
@@ -32,17 +31,16 @@ from fastlvq._estimators.labels import (
     require_two_classes,
 )
 from fastlvq._estimators.metric import LearnedMetricMixin
+from fastlvq._estimators.selectors import without_emptied_rows
 from fastlvq._estimators.state import State
 from fastlvq._graph import Graph
 from fastlvq._sources.samples import Samples, Source
 from fastlvq._training import selection
-from fastlvq._training.fit import Outcome, train
+from fastlvq._training.fit import train
 from fastlvq._training.settings import Fitted, Settings
 
 
-class RuleClassifier(
-    RuleParameters, NearestPrototypeMixin, LearnedMetricMixin, ExportMixin, BaseEstimator
-):
+class RuleClassifier(RuleParameters, RiskMixin, LearnedMetricMixin, ExportMixin, BaseEstimator):
     """The named estimators are presets: each gives its ``_rule``, and may give a ``_distance``."""
 
     loss_curve_: Array
@@ -64,6 +62,7 @@ class RuleClassifier(
         classes, codes = read_labels(self, y, len(X))
         record_class_order(self, y)
         weights = read_sample_weight(sample_weight, len(X))
+        X, weights = without_emptied_rows(X, weights, self.missing)
         return self._fit_source(self._samples(X, classes, codes, weights), classes)
 
     @available_if(lambda self: getattr(self, "solver", "sgd") != "lbfgs")
@@ -192,7 +191,12 @@ class RuleClassifier(
                 raise ValueError("A fitted model cannot go on with another prototypes_per_class.")
         if not isinstance(self.init, str):
             settings = replace(settings, init=self._given_start(settings, source.shape[1]))
-        before = (self.temperature_, self.loss_curve_.tolist()) if settings.seen else None
+        streaming = settings.options.streaming
+        before = (self._link(), self._importances) if settings.seen else None
+        losses_before = self.loss_curve_.tolist() if settings.seen else []
+        # A batch is too little to fit biases to, so a stream keeps those of an earlier fit.
+        biased = bool(before and before[0].biases is not None) if streaming else self._fits_biases()
+        settings = replace(settings, near_class=biased)
         with base.progress_bar(self) as show:
 
             def observe(current: Callable[[], Fitted], losses: list[float], limit: int) -> bool:
@@ -205,20 +209,16 @@ class RuleClassifier(
                 return bool(self.callback(self))
 
             outcome = train(source, summary, settings, observe)
-        self._publish(outcome.fitted, classes, outcome.losses)
+        self._publish(outcome.fitted, classes, losses_before + outcome.losses)
         self._summary = vars(outcome.summary.of_classes(np.isin(classes, self.classes_)))
-        self.temperature_ = self._calibrated_temperature(outcome, classes)
-        if before:
-            # A small batch says little about the temperature, so it only nudges it.
-            share = min(1, len(outcome.drawn.X) / min(outcome.summary.class_rows.sum(), 1000))
-            self.temperature_ = before[0] ** (1 - share) * self.temperature_**share
-            self.loss_curve_ = np.array(before[1] + outcome.losses)
-            self.n_iter_ = len(self.loss_curve_)
+        labels = np.searchsorted(self.classes_, classes)[outcome.drawn.labels]
+        size, fit_biases = outcome.summary.size, biased and not streaming
+        self._calibrate(outcome.drawn, labels, size, fit_biases=fit_biases, before=before)
         self.solver_ = outcome.solver
         for name in self._penalties():
             setattr(self, f"{name}_", getattr(settings.strengths, name))
         if outcome.warning:
-            depth = 4 if settings.options.streaming else 5
+            depth = 4 if streaming else 5
             warnings.warn(outcome.warning, ConvergenceWarning, stacklevel=depth)
         return self
 
@@ -229,14 +229,7 @@ class RuleClassifier(
         self.prototype_labels_ = classes[fitted.labels]
         self.loss_curve_ = np.array(losses)
         self.n_iter_ = len(losses)
-        self.temperature_ = 1.0
-
-    def _calibrated_temperature(self, outcome: Outcome, classes: Array) -> float:
-        drawn = outcome.drawn
-        labels = np.searchsorted(self.classes_, classes)[drawn.labels]
-        logits = self._by_class(drawn.X, self._logits, np.dtype(np.float64))
-        weights = drawn.weights_at(slice(None))
-        return scores.calibrated_temperature(logits, labels, weights, outcome.summary.weight)
+        self._reset_risks()
 
     def _in_graph(self, graph: Graph, inputs: list[str]) -> list[str]:
         return predictions_in_graph(self, graph, *inputs)
@@ -246,12 +239,13 @@ class RuleClassifier(
         state.prototype_labels()
         state.history()
         state.learned_distance("prototypes")
-        state.number("temperature_", positive=True)
+        self._declare_risks(state)
         state.floats("_anchors", "prototypes", "features")
         state.floats("_given_parameters", "given")
         if state.has("_rates"):
             state.floats("_rates", "prototypes", least=0)
-        if state.has("solver_"):  # A callback sees the model before it has these.
+        # A callback sees the model before it has these.
+        if state.has("solver_") or state.declared["_typical_distance"]:
             state.get("solver_", str, "text")
             _declare_summary(state)
             for name in self._penalties():

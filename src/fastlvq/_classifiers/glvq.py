@@ -17,6 +17,7 @@ class MarginClassifier(CostParameters, RuleClassifier):
     activation: str = "softplus"
     steepness: float | None = None
     learn_steepness: bool = False
+    fit_biases: bool | str = "auto"
 
     def _rule(self) -> Rule:
         learns = bool(self.learn_steepness)
@@ -49,6 +50,17 @@ class GLVQ(MarginClassifier):
         feature against another.
     missing : {"error", "ignore"}, default="error"
         With "ignore", a quadratic distance trains and predicts on the cells that are not NaN.
+    select_features : bool or "auto", default="auto"
+        Whether a learned metric gives no relevance to features that show no sign of the class.
+        "auto" is True, unless ``metric_penalty`` is 0. A metric that you give to start from is
+        never narrowed, nor does ``partial_fit`` select.
+    bound_prototypes : bool or "auto", default="auto"
+        Whether prototypes stay within each feature's observed range. In a model with biases, a
+        class's only prototype also stays within one standard deviation of the class's mean. "auto"
+        is True, unless ``prototype_penalty`` is 0.
+    fit_biases : bool or "auto", default="auto"
+        Whether to add to each class's distance a bias that follows its rarity. "auto" is True
+        under a learned metric, unless ``prototype_penalty`` is 0.
     activation : {"softplus", "sigmoid", "identity"}, default="softplus"
         Φ: ``log(1 + exp(γμ)) / γ``, ``1 / (1 + exp(-γμ))``, or μ itself.
     steepness : float, optional
@@ -97,6 +109,10 @@ class GLVQ(MarginClassifier):
     classes_ : array of shape (classes,)
     distance_ : Distance
         With what it has learned, for data in its own units.
+    feature_importances_ : array of shape (features,)
+        Under a quadratic distance, how much the decisions depend on each feature; they sum to 1.
+    biases_ : array of shape (classes,)
+        What is added to the distance of each class. All are zero if the classes are equally large.
     relevances_ : array of shape (features,) or (matrices, features)
         Of a learned metric, for the standardised features; they sum to 1, on average if local.
     omega_ : array of shape (rank, features) or (matrices, rank, features)

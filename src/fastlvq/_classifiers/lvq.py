@@ -33,7 +33,7 @@ class LVQ(RuleClassifier):
     Notes
     -----
     The other parameters and the attributes are those of :class:`GLVQ`, but for its ``solver``,
-    activation and penalties.
+    activation, biases and penalties.
 
     Examples
     --------

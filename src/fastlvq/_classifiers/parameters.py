@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastlvq._checks import Array, as_matrix, check_choice, check_count, check_number, check_switch
+from fastlvq._checks import (
+    Array,
+    as_matrix,
+    check_choice,
+    check_count,
+    check_number,
+    check_switch,
+    is_auto,
+)
 from fastlvq._distances.fixed import as_distance
 from fastlvq._estimators import base
 from fastlvq._estimators.labels import imbalance
@@ -19,7 +27,7 @@ from fastlvq._starts.prototypes import INITS
 from fastlvq._threads import check_jobs
 from fastlvq._training.settings import Settings
 
-_PROTOTYPE_PENALTY = 0.03
+PROTOTYPE_PENALTY = 0.03
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
@@ -30,6 +38,8 @@ class RuleParameters:
     init: str | ArrayLike = "auto"
     standardize: bool = True
     missing: str = "error"
+    select_features: bool | str = "auto"
+    bound_prototypes: bool | str = "auto"
     max_iter: int | None = None
     tol: float = 1e-6
     learning_rate: float | None = None
@@ -79,8 +89,22 @@ class RuleParameters:
             init=check_choice(self.init, "init", INITS) if isinstance(self.init, str) else "auto",
             standardize=check_switch(self.standardize, "standardize"),
             missing=self.missing,
+            select_features=self._is_on("select_features", "metric_penalty"),
+            bounded=self._is_on("bound_prototypes", "prototype_penalty"),
             options=options,
         )
+
+    def _is_on(self, name: str, penalty: str) -> bool:
+        """A safeguard at "auto" is on unless its penalty is 0, which asks for the plain method."""
+        if is_auto(given := vars(self).get(name, False)):
+            return self._penalties().get(penalty) != 0
+        return check_switch(given, f'{name}, if not "auto",')
+
+    def _fits_biases(self) -> bool:
+        """Under a fixed distance, "auto" leaves unequal classes to the places of the prototypes."""
+        wanted = self._is_on("fit_biases", "prototype_penalty")
+        fixed = not as_distance(self._distance())._is_metric_learner
+        return wanted and not (fixed and is_auto(vars(self)["fit_biases"]))
 
     def _penalties(self) -> dict[str, float | None]:
         """Those that the estimator has, as they are given."""
@@ -89,7 +113,7 @@ class RuleParameters:
 
     def _strengths(self, settings: Settings, class_rows: Array, *, as_before: bool) -> Strengths:
         """``as_before`` keeps those that were left open at the values of the earlier fit."""
-        defaults = Strengths(_PROTOTYPE_PENALTY, settings.distance._metric_penalty)
+        defaults = Strengths(PROTOTYPE_PENALTY, settings.distance._metric_penalty)
         factor, strengths = imbalance(self.class_weight, class_rows), {}
         for name, given in self._penalties().items():
             if given is None:

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastlvq._checks import Array, check_memory
-from fastlvq._classifiers import scores
+from fastlvq._classifiers.scores import Link
 from fastlvq._estimators.base import read_features
 from fastlvq._estimators.edits import LockedMixin, prepared_search
 from fastlvq._estimators.labels import LabelClassifierMixin
+from fastlvq._estimators.selectors import filled
 from fastlvq._search.index import Search
 from fastlvq._search.winners import scan_class_distances
 
@@ -24,33 +25,34 @@ class NearestPrototypeMixin(LockedMixin, LabelClassifierMixin):
     missing: str
     n_jobs: int | None
 
-    # Whether probabilities follow the ratio of two distances, or else their difference.
-    _relative_logits = True
-
     def predict(self, X: ArrayLike) -> Array:
-        """The class of each row's nearest prototype. An exact tie goes to the first prototype."""
+        """The most probable class: that of the nearest prototype, once ``biases_`` are added.
+
+        An exact tie goes to the first prototype.
+        """
         X = self._read_queries(X)
-        return self.prototype_labels_[self._search().nearest(X, n_jobs=self.n_jobs)[0]]
+        if self._link().biases is None and not self._weighs_evidence(X):
+            return self.prototype_labels_[self._search().nearest(X, n_jobs=self.n_jobs)[0]]
+        codes = np.empty(len(X), np.intp)
+        self._fill(codes, X, lambda costs: costs.argmin(axis=1))
+        return self.classes_[codes]
 
     def decision_function(self, X: ArrayLike) -> Array:
-        """The margin ``(d_rival - d) / (d_rival + d)`` of each class against its nearest rival.
+        """The margin ``(rival - cost) / (rival + cost)`` of each class against its best rival.
 
         It lies from -1 to 1, and is positive for the predicted class. The shape is (rows, classes);
         with two classes it is (rows,), for ``classes_[1]``. RSLVQ gives log-odds instead.
         """
-        margins = self._by_class(self._read_queries(X), self._margins)
+        margins = self._by_class(self._read_queries(X), self._link().margins)
         return margins[:, 1].copy() if len(self.classes_) == 2 else margins
 
     def predict_proba(self, X: ArrayLike) -> Array:
-        """Probabilities in proportion to ``d ** (-1 / temperature_)``, for each class's nearest.
+        """Probabilities in proportion to ``cost ** (-1 / temperature_)``.
 
-        RSLVQ's are in proportion to ``exp(-d / temperature_)``. The largest is ``predict``'s class.
+        A class's cost follows the distance to its nearest prototype. RSLVQ's are in proportion to
+        ``exp(-cost / temperature_)``. The largest is that of ``predict``'s class.
         """
-        return self._by_class(
-            self._read_queries(X),
-            lambda distances: scores.probabilities(self._logits(distances), self.temperature_),
-            np.dtype(np.float64),
-        )
+        return self._by_class(self._read_queries(X), self._link().probabilities, np.dtype(float))
 
     def _read_queries(self, X: ArrayLike) -> Array:
         return read_features(self, X, reset=False)
@@ -58,25 +60,45 @@ class NearestPrototypeMixin(LockedMixin, LabelClassifierMixin):
     def _search(self) -> Search:
         return prepared_search(self, self.prototypes_, self.distance_, self.missing)
 
-    def _margins(self, distances: Array) -> Array:
-        if self._relative_logits:
-            return scores.margins(distances)
-        return (scores.rival_distances(distances) - distances) / self.temperature_
+    def _link(self) -> Link:
+        return Link(self.temperature_)
 
-    def _logits(self, distances: Array) -> Array:
-        return scores.logits(distances, relative=self._relative_logits)
+    def _weighs_evidence(self, X: Array) -> bool:
+        """Whether a row of ``X`` may have too few known cells to be trusted in full."""
+        return False
+
+    def _evidence(self, X: Array) -> Array | None:
+        """Each row's share of the importance that lies in known cells; None if all have all."""
+        return None
 
     def _by_class(
         self, X: Array, convert: Callable[[Array], Array], dtype: np.dtype | None = None
     ) -> Array:
-        """``convert`` of the distances from each row to each class's nearest prototype."""
-        search, shape = self._search(), (len(X), len(self.classes_))
+        """``convert`` of each row's cost for each class."""
+        table = self._empty_table(X, dtype)
+        self._fill(table, X, convert)
+        return table
+
+    def _class_distances(self, X: Array) -> Array:
+        """From each row to each class's nearest prototype."""
+        table = self._empty_table(X, np.dtype(np.float64))
+        self._scan_classes(X, table.__setitem__)
+        return table
+
+    def _empty_table(self, X: Array, dtype: np.dtype | None) -> Array:
+        shape = len(X), len(self.classes_)
         check_memory(shape, np.float64, "A table of scores", "Score fewer rows at once.")
-        table = np.empty(shape, dtype or search._accept(X)[1])
+        return np.empty(shape, dtype or self._search()._accept(X)[1])
+
+    def _fill(self, out: Array, X: Array, convert: Callable[[Array], Array]) -> None:
+        link = self._link()
 
         def visit(rows: slice, distances: Array) -> None:
-            table[rows] = convert(distances)
+            out[rows] = convert(link.costs(distances, self._evidence(X[rows])))
 
+        # What an empty row is measured as does not count, as it has no evidence.
+        self._scan_classes(filled(X, getattr(self, "missing", None)), visit)
+
+    def _scan_classes(self, X: Array, visit: Callable[[slice, Array], object]) -> None:
         codes = np.searchsorted(self.classes_, self.prototype_labels_)
-        scan_class_distances(search, X, codes, shape[1], visit, self.n_jobs)
-        return table
+        scan_class_distances(self._search(), X, codes, len(self.classes_), visit, self.n_jobs)

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastlvq._checks import Array, check_memory, check_number, check_switch, float_type
 from fastlvq._classifiers import scores
+from fastlvq._classifiers.importance import network_importances
 from fastlvq._distances.kernels import Projector
 from fastlvq._distances.matrices import Matrix
 from fastlvq._estimators import base
@@ -22,12 +23,13 @@ from fastlvq._estimators.labels import (
     imbalance,
     prototype_counts,
     read_labels,
+    read_sample_weight,
     record_class_order,
     require_two_classes,
     row_weights,
 )
 from fastlvq._estimators.metric import LearnedMetricMixin
-from fastlvq._estimators.selectors import is_selecting
+from fastlvq._estimators.selectors import filled, is_selecting, without_emptied_rows
 from fastlvq._estimators.state import State
 from fastlvq._rules.radial import RadialBasis
 from fastlvq._solvers.penalty import Strengths
@@ -85,6 +87,8 @@ class RelevanceRBF(BatchTrainedMixin, LabelClassifierMixin, LearnedMetricMixin, 
     intercept_ : array of shape (classes,)
     sigma_ : float
         The width, for ``distance_``.
+    feature_importances_ : array of shape (features,)
+        How much the decisions depend on each feature; they sum to 1.
     distance_ : Matrix
     omega_, relevances_, relevance_matrix_, mean_, scale_ : arrays
         As for :class:`GMLVQ`: for the standardised features, and of trace 1.
@@ -129,7 +133,9 @@ class RelevanceRBF(BatchTrainedMixin, LabelClassifierMixin, LearnedMetricMixin, 
         X = base.read_features(self, X, reset=True)
         classes, codes = read_labels(self, y, len(X))
         record_class_order(self, y)
-        weights = row_weights(self.class_weight, sample_weight, classes, codes)
+        X, given = without_emptied_rows(X, read_sample_weight(sample_weight, len(X)), self.missing)
+        weights = row_weights(self.class_weight, given, classes, codes)
+        weights = weights / min(weights[weights > 0].mean(), 1)  # Lesser ones are shares.
         class_rows = np.bincount(codes[weights > 0], minlength=len(classes))
         present = class_rows > 0
         *strengths, output_penalty = np.multiply(
@@ -147,6 +153,7 @@ class RelevanceRBF(BatchTrainedMixin, LabelClassifierMixin, LearnedMetricMixin, 
             self._counts(class_rows[present]),
             standardize=check_switch(self.standardize, "standardize"),
             missing=self.missing,
+            bounded=self.prototype_penalty != 0,
             strengths=Strengths(*strengths),
             options=self._options(base.draw_seed(self.random_state)),
         )
@@ -162,6 +169,7 @@ class RelevanceRBF(BatchTrainedMixin, LabelClassifierMixin, LearnedMetricMixin, 
         # The private ones serve warm starts, which it does not have.
         self.__dict__.update({name: attributes[name] for name in attributes if name[0] != "_"})
         self.prototype_labels_ = self.classes_[labels]
+        self._importances = network_importances(self, outcome.drawn)
         self._record(outcome.losses, outcome.warning, stacklevel=4)
         return self
 
@@ -217,7 +225,7 @@ class RelevanceRBF(BatchTrainedMixin, LabelClassifierMixin, LearnedMetricMixin, 
             out[rows] = convert(weigh(np.exp(basis, out=basis)) + self.intercept_)
 
         search = prepared_search(self, self.prototypes_, self.distance_, self.missing)
-        search._scan(X, visit, self.n_jobs)
+        search._scan(filled(X, self.missing), visit, self.n_jobs)
 
     def _declare_state(self, state: State) -> None:
         state.floats("prototypes_", "prototypes", "features")
@@ -227,6 +235,7 @@ class RelevanceRBF(BatchTrainedMixin, LabelClassifierMixin, LearnedMetricMixin, 
         state.floats("output_weights_", "classes", "prototypes")
         state.floats("intercept_", "classes")
         state.number("sigma_", positive=True)
+        state.importances()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -11,11 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastlvq._checks import Array, check_count, check_memory, check_number
 from fastlvq._classifiers import relational_cost as relational
-from fastlvq._classifiers import scores
+from fastlvq._classifiers.calibration import calibrated, calibration_rows
+from fastlvq._classifiers.parameters import PROTOTYPE_PENALTY
 from fastlvq._classifiers.prediction import NearestPrototypeMixin
+from fastlvq._classifiers.scores import Link
 from fastlvq._estimators import base
 from fastlvq._estimators.batch import BatchTrainedMixin
 from fastlvq._estimators.labels import (
+    imbalance,
     prototype_counts,
     read_labels,
     require_two_classes,
@@ -27,13 +30,16 @@ from fastlvq._rules.glvq import GLVQRule
 from fastlvq._search.precomputed import check_dissimilarity_matrix
 from fastlvq._search.relational import RelationalSearch, lifted
 
+# Coefficients take longer to settle than coordinates do.
+_ITERATIONS = 150
+
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
 class RelationalGLVQ(DissimilarityMixin, BatchTrainedMixin, NearestPrototypeMixin, BaseEstimator):
     """GLVQ on a dissimilarity matrix, for strings, graphs and other data without coordinates.
 
-    Each prototype is a convex combination α of its class's training samples, and its distance from
-    a sample x is ``Σ α_i D(x, x_i) - ½ αᵀ D α``. The dissimilarities D are taken as given, in the
+    Each prototype is a convex combination α of the training samples, and its distance from a
+    sample x is ``Σ α_i D(x, x_i) - ½ αᵀ D α``. The dissimilarities D are taken as given, in the
     role of squared distances; they need not be Euclidean.
 
     ``fit`` takes the square matrix between the training samples. The other methods take each
@@ -43,14 +49,14 @@ class RelationalGLVQ(DissimilarityMixin, BatchTrainedMixin, NearestPrototypeMixi
     ----------
     prototypes_per_class : int or mapping from class to int, default=1
     n_exemplars : int, optional
-        If given, each trained prototype is reduced to at most so many samples, whose coefficients
-        are then trained again.
+        If given, each trained prototype is reduced to at most so many samples of its class, whose
+        coefficients are then trained again.
     activation : {"softplus", "sigmoid", "identity"}, default="softplus"
-    steepness : float, default=10
+    steepness : float, default=20
         Φ and γ, as for :class:`GLVQ`.
     max_iter : int, optional
-        The limit on iterations of L-BFGS, before the reduction and again after it. By default it
-        follows the number of samples.
+        The limit on iterations of L-BFGS, before the reduction and again after it; 150 by
+        default.
     tol : float, default=1e-6
         Training stops when an iteration lowers the mean cost by less.
     class_weight : "balanced", mapping, Series or array, optional
@@ -69,7 +75,7 @@ class RelationalGLVQ(DissimilarityMixin, BatchTrainedMixin, NearestPrototypeMixi
     exemplar_indices_ : array
         The training samples with a positive coefficient in any prototype, ascending.
     exemplars_ : list of arrays
-        For each prototype, its samples by falling coefficient.
+        For each prototype, its samples of its own class, by falling coefficient.
     medoid_indices_ : array of shape (prototypes,)
         For each prototype, the nearest training sample of its class.
     spreads_ : array of shape (prototypes,)
@@ -96,7 +102,7 @@ class RelationalGLVQ(DissimilarityMixin, BatchTrainedMixin, NearestPrototypeMixi
     prototypes_per_class: int | Mapping[Any, int] = 1
     n_exemplars: int | None = None
     activation: str = "softplus"
-    steepness: float = 10.0
+    steepness: float = 20.0
     max_iter: int | None = None
     tol: float = 1e-6
     class_weight: Mapping[Any, float] | str | None = None
@@ -128,15 +134,19 @@ class RelationalGLVQ(DissimilarityMixin, BatchTrainedMixin, NearestPrototypeMixi
 
         D = relational.Dissimilarities(X, self.n_jobs)
         cost = relational.RelationalCost(D, codes, weights, labels, rule)
-        with self._training(len(X)) as minimise:
+        with self._training(_ITERATIONS) as minimise:
             seed = base.draw_seed(self.random_state)
             coefficients = relational.first_coefficients(D, codes, weights, labels, seed)
+            # Convexity restrains the prototypes enough, unless balancing leans on a few rows.
+            strength = PROTOTYPE_PENALTY * (imbalance(self.class_weight, class_rows) - 1)
+            cost.hold_near(coefficients, strength / class_rows.sum())
             coefficients = cost.trained(coefficients, minimise)
             if self.n_exemplars is not None:
                 few = relational.few_exemplars(D, coefficients, members, self.n_exemplars)
                 coefficients = cost.trained(few, minimise)
             distances, self.spreads_ = D.to_prototypes(coefficients)
             self.coefficients_, self.prototype_labels_ = coefficients, classes[labels]
+            self._members = members
             self.exemplar_indices_ = np.flatnonzero(coefficients.any(axis=0))
             self.medoid_indices_ = np.where(members, distances, np.inf).argmin(axis=1)
             self.temperature_ = _temperature(distances, labels, codes, weights)
@@ -144,9 +154,8 @@ class RelationalGLVQ(DissimilarityMixin, BatchTrainedMixin, NearestPrototypeMixi
 
     @property
     def exemplars_(self) -> list[Array]:
-        return [
-            np.argsort(-row, kind="stable")[: np.count_nonzero(row)] for row in self.coefficients_
-        ]
+        own = self.coefficients_ * self._members
+        return [np.argsort(-row, kind="stable")[: np.count_nonzero(row)] for row in own]
 
     def _declare_state(self, state: State) -> None:
         state.prototype_labels()
@@ -156,6 +165,7 @@ class RelationalGLVQ(DissimilarityMixin, BatchTrainedMixin, NearestPrototypeMixi
         agree = np.array_equal(exemplars, np.flatnonzero(used))
         state.require(agree, "exemplar_indices_ does not agree with coefficients_")
         state.indices("medoid_indices_", "prototypes", below=len(used))
+        state.array("_members", "b", "prototypes", "features")
         state.floats("spreads_", "prototypes")
         state.number("temperature_", positive=True)
 
@@ -169,7 +179,9 @@ class RelationalGLVQ(DissimilarityMixin, BatchTrainedMixin, NearestPrototypeMixi
 
 def _temperature(distances: Array, labels: Array, codes: Array, weights: Array) -> float:
     present, starts = np.unique(labels, return_index=True)
-    logits = scores.logits(lifted(np.minimum.reduceat(distances, starts).T), relative=True)
-    counted = weights > 0
-    own = np.searchsorted(present, codes[counted])
-    return scores.calibrated_temperature(logits[counted], own, weights[counted], weights.sum())
+    counted = np.flatnonzero(weights > 0)
+    rows = counted[calibration_rows(len(counted), len(present))]
+    table = lifted(np.minimum.reduceat(distances[:, rows], starts).T)
+    link = Link(class_shares=np.bincount(codes, weights)[present] / weights.sum())
+    own, size = np.searchsorted(present, codes[rows]), max(weights.sum(), len(counted))
+    return calibrated(link, table, own, weights[rows], size).temperature

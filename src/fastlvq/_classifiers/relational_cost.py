@@ -1,4 +1,4 @@
-"""GLVQ on a dissimilarity matrix D, with each prototype a convex combination α of its class."""
+"""GLVQ on a dissimilarity matrix D, with each prototype a convex combination α of the samples."""
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from fastlvq._solvers import lbfgs
 from fastlvq._threads import run_chunks
 
 _CLUSTER_ROUNDS = 10
-# The share of a first prototype that is spread over its whole class: a zero could never grow.
+# The share of a first prototype that is spread over all samples: a zero could never grow. A class's
+# own samples may not span the best place for its prototype, above all among many classes.
 _SEED_MASS = 0.05
 
 
@@ -55,6 +56,18 @@ class RelationalCost:
         self.weights, self.shares = weights, weights / weights.sum()
         self.kernels = kernels_for(np.dtype(np.float64))
         self.rule = rule.kernel(self.kernels, contiguous(labels, np.intp))
+        self.tethers: Array | None = None
+
+    def hold_near(self, anchors: Array, strength: float) -> None:
+        """Add ``strength ‖w - w₀‖²``, in units of a feature's variance, as GLVQ's penalty does.
+
+        Up to a constant, that square is the mean distance from the samples of w₀ to w. For round
+        Gaussians, a feature's variance is that of the distances over twice their mean.
+        """
+        least = self.D.to_prototypes(anchors)[0].min(axis=0).clip(min=0)
+        mean = self.shares @ least
+        if strength and (variance := self.shares @ (least / (mean or 1) - 1) ** 2) * mean > 0:
+            self.tethers = strength * 2 / (variance * mean) * anchors.T
 
     def value_and_gradient(self, coefficients: Array) -> tuple[float, Array]:
         distances, spreads = self.D.to_prototypes(coefficients)
@@ -63,6 +76,8 @@ class RelationalCost:
         cost = self.kernels.judge_given(self.rule, table, self.codes, self.shares, pulls)
         raised = np.flatnonzero(distances.min(axis=0) < 0)
         pulls[raised, distances[:, raised].argmin(axis=0)] -= 2 * pulls[raised].sum(axis=1)
+        if self.tethers is not None:
+            cost, pulls = cost + np.vdot(self.tethers, distances.T), pulls + self.tethers
         # ∂d(x_i, w)/∂α = D e_i - D α. Pulls are scaled so that single precision can hold them.
         size = np.abs(pulls).max() or 1.0
         by_samples = self.D.combine(pulls.T / size) * size
@@ -93,8 +108,9 @@ def first_coefficients(
     """Class means, or for several prototypes a class, relational k-means from k-means++."""
     own = (codes == labels[:, None]) * weights
     means = own / own.sum(axis=1, keepdims=True)
+    everywhere = _SEED_MASS * weights / weights.sum()
     if len(np.unique(labels)) == len(labels):
-        return means
+        return (1 - _SEED_MASS) * means + everywhere
     clusters = np.zeros_like(means)
     for code in np.unique(labels):
         prototypes = np.flatnonzero(labels == code)
@@ -106,7 +122,7 @@ def first_coefficients(
         members = own * (winners == np.arange(len(labels))[:, None])
         mass = members.sum(axis=1, keepdims=True)
         np.divide(members, mass, out=clusters, where=mass > 0)
-    return (1 - _SEED_MASS) * clusters + _SEED_MASS * means
+    return (1 - 2 * _SEED_MASS) * clusters + _SEED_MASS * means + everywhere
 
 
 def _spread_out(

@@ -32,7 +32,8 @@ class RSLVQ(CostParameters, RuleClassifier):
 
     Notes
     -----
-    The other parameters and attributes are those of :class:`GLVQ`, but for its activation.
+    The other parameters and attributes are those of :class:`GLVQ`, but for its activation and
+    biases.
 
     Examples
     --------
@@ -46,7 +47,7 @@ class RSLVQ(CostParameters, RuleClassifier):
     sigma: float | None = None
     learn_sigma: bool = False
 
-    _relative_logits = False
+    _exponential = True
 
     def _rule(self) -> Rule:
         return RSLVQRule(sigma=self.sigma, learns=bool(self.learn_sigma))

@@ -1,9 +1,78 @@
-"""From the distance to each class to margins and probabilities."""
+"""From the distance to each class to its cost, and on to margins and probabilities."""
+
+import dataclasses
 
 import numpy as np
 
 from fastlvq._checks import Array
-from fastlvq._threads import one_blas_thread
+
+
+@dataclasses.dataclass(frozen=True)
+class Link:
+    """Probabilities in proportion to ``cost ** (-1 / temperature)``.
+
+    A class's cost is the gap from the least biased distance to its own, plus a floor. With the
+    row's least distance as the floor, costs are just distances, and far from all prototypes the
+    classes become equally likely. With a fixed floor, the risk is monotone wherever the gap is.
+    """
+
+    temperature: float = 1.0
+    biases: Array | None = None
+    # The mean distance from a training row to its nearest prototype; 0 if it is not known.
+    typical: float = 0.0
+    fixed_floor: bool = False
+    # Probabilities in proportion to ``exp(-cost / temperature)`` instead.
+    exponential: bool = False
+    class_shares: Array | None = None
+
+    def costs(self, distances: Array, evidence: Array | None = None) -> Array:
+        """``evidence`` is each row's share of the importance, where cells may be missing."""
+        if self.biases is None and not self.fixed_floor and evidence is None:
+            return distances
+        distances = distances.astype(np.float64)
+        floor = self.floor(distances, evidence)
+        gaps = distances if self.biases is None else distances + self.biases
+        costs = gaps - gaps.min(axis=1, keepdims=True) + floor
+        if evidence is not None and (thin := evidence < 1).any():
+            assert self.class_shares is not None
+            trust = trust_in(evidence[thin])
+            with np.errstate(divide="ignore", invalid="ignore"):  # A class may have no rows yet.
+                prior = self.temperature * np.log(self.class_shares)
+                logits = trust * self.logits(costs[thin]) + (1 - trust) * prior
+            logits[np.isnan(logits)] = -np.inf
+            lost = logits.max(axis=1, keepdims=True) - logits
+            base = floor[thin]
+            costs[thin] = base + lost if self.exponential else base * np.exp(lost)
+        return costs
+
+    def floor(self, distances: Array, evidence: Array | None) -> Array:
+        if self.fixed_floor:
+            return np.full((len(distances), 1), self.typical)
+        least = distances.min(axis=1, keepdims=True)
+        # A missing cell adds nothing to a distance, where a known one would have added its part.
+        return least if evidence is None else least + (1 - evidence[:, None]) * self.typical
+
+    def logits(self, costs: Array) -> Array:
+        """Zero for the cheapest class, and lower by the costs' log-ratio or their difference."""
+        costs = costs.astype(np.float64)
+        least = costs.min(axis=1, keepdims=True)
+        if self.exponential:
+            return least - costs
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return np.where(costs == least, 0, np.log(least / costs))
+
+    def margins(self, costs: Array) -> Array:
+        if self.exponential:
+            return (rival_distances(costs) - costs) / self.temperature
+        return margins(costs)
+
+    def probabilities(self, costs: Array) -> Array:
+        return probabilities(self.logits(costs), self.temperature)
+
+
+def trust_in(evidence: Array) -> Array:
+    """The weight of a row's own logits against the classes' shares. It grows as a margin does."""
+    return np.sqrt(evidence)[:, None]
 
 
 def rival_distances(distances: Array) -> Array:
@@ -26,60 +95,8 @@ def margins(distances: Array) -> Array:
     return margin
 
 
-def logits(distances: Array, *, relative: bool) -> Array:
-    """Zero for the nearest class, and lower by the distances' log-ratio or their difference."""
-    distances = distances.astype(np.float64)
-    nearest = distances.min(axis=1, keepdims=True)
-    if not relative:
-        return nearest - distances
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return np.where(distances == nearest, 0, np.log(nearest / distances))
-
-
 def probabilities(logits: Array, temperature: float) -> Array:
     mass = np.exp(logits / temperature)
     # Rounding must not level the nearest class with another.
     mass[(mass == 1) & (logits < 0)] = 1 - 1e-15
     return mass / mass.sum(axis=1, keepdims=True)
-
-
-def calibrated_temperature(logits: Array, labels: Array, weights: Array, total: float) -> float:
-    """The temperature for a model that was trained on rows of the summed weight ``total``."""
-    doubt = min(1 / (total / logits.shape[1] + 2), 0.25)  # Laplace's rule, for a mean class.
-    with one_blas_thread():
-        return _fit_temperature(logits, labels, weights, doubt)
-
-
-def _fit_temperature(logits: Array, labels: Array, weights: Array, doubt: float) -> float:
-    """The temperature of least log-loss, if a share ``doubt`` of the labels were the rival's.
-
-    Training margins flatter a model, and without some doubt a separable set gives certainty.
-    """
-    rows = np.arange(len(labels))
-    finite = np.isfinite(logits)
-    own = logits[rows, labels]
-    others = logits.copy()
-    others[rows, labels] = -np.inf
-    rival = others.max(axis=1)
-    usable = np.isfinite(own) & np.isfinite(rival) & (own != rival)
-    if not usable.any():
-        return 1.0
-    shares = weights[usable] / weights[usable].sum()
-    target = shares @ (own[usable] + doubt * (rival - own)[usable].clip(max=0))
-    values, present = np.where(finite, logits, 0)[usable], finite[usable]
-    # The loss is convex in 1/T. Newton's steps approach its minimum from below.
-    least = 1e-3 / (shares @ np.abs(rival - own)[usable])
-    sharpness = least
-    for _ in range(50):
-        mass = np.exp(sharpness * values) * present
-        mass /= mass.sum(axis=1, keepdims=True)
-        weighted = mass * values
-        mean = weighted.sum(axis=1)
-        curvature = shares @ ((weighted * values).sum(axis=1) - mean**2)
-        if not curvature > 0:
-            break
-        before = sharpness
-        sharpness = max(before + (target - shares @ mean) / curvature, before / 2, least)
-        if abs(sharpness - before) < 1e-3 * sharpness:
-            break
-    return float(1 / sharpness)

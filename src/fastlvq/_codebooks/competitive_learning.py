@@ -266,6 +266,7 @@ class CompetitiveLearning(
         self, source: Source, distance: Distance, streaming: bool = False
     ) -> str | Array:
         (n_rows, n_features), drawn = source.shape, isinstance(self.init, str)
+        distance._check_complete(n_features)
         if self.n_clusters > n_rows and (drawn or not streaming):
             raise ValueError(
                 f"n_clusters={self.n_clusters} is above the number of rows (n_samples={n_rows})."
@@ -295,8 +296,8 @@ class CompetitiveLearning(
 
     def _fit_batch(self, source: Source) -> None:
         count = int(self.n_clusters)
+        init = self._checked_init(source, as_distance(self.distance))
         distance = as_distance(self.distance)._bind(count, source.shape[1])
-        init = self._checked_init(source, distance)
         with base.progress_bar(self, "round") as show:
             prototypes, found, n_rounds = fit_batch(
                 source, count, distance, init, self.max_iter, self._rng(0), show

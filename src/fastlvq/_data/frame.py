@@ -34,6 +34,8 @@ class Frame:
     varies: Array
     dtype: np.dtype
     basis: Array | None = None
+    # Which features are read at all. The others stand at the offset.
+    selected: Array | np.bool_ = np.True_
 
     @classmethod
     def of(cls, summary: Summary, dtype: np.dtype, unit: float | None, centred: bool) -> "Frame":
@@ -48,14 +50,21 @@ class Frame:
         offset = mean if centred else np.zeros_like(mean)
         return cls(offset.astype(dtype), units, unit, varies, dtype)
 
+    def selecting(self, selected: Array) -> "Frame":
+        return dataclasses.replace(self, selected=selected, varies=self.varies & selected)
+
     def within_span(self, rows: Array) -> "Frame":
         """Confine training to the span of these working rows, if they leave a direction empty."""
         basis = principal_axes(rows)
         smaller = 0 < len(basis) < rows.shape[1]
         return dataclasses.replace(self, basis=basis) if smaller else self
 
+    def to_standard(self, rows: Array) -> Array:
+        standard = (rows - self.offset.astype(np.float64)) / self.units
+        return standard if self.selected.all() else standard * self.selected
+
     def to_working(self, rows: Array) -> Array:
-        working = (rows - self.offset.astype(np.float64)) / self.units
+        working = self.to_standard(rows)
         return working if self.basis is None else working @ self.basis.T
 
     def to_user(self, rows: Array) -> Array:

@@ -87,6 +87,11 @@ class Summary:
         return float(self.class_weights.sum())
 
     @property
+    def size(self) -> float:
+        """The number of rows that these stand for. Weights that average less than 1 are shares."""
+        return max(self.weight, float(self.class_rows.sum()))
+
+    @property
     def mean(self) -> Array:
         origin = np.where(self.lowest <= self.highest, self.lowest, 0)
         shares = _ratio(self.present, self.present.sum(axis=0))
@@ -97,6 +102,13 @@ class Summary:
         """Exactly zero for a column that is constant up to rounding."""
         varies = ~_is_rounding(self.lowest, self.highest)
         return np.where(varies, _ratio(self.squares, self.present.sum(axis=0)), 0)
+
+    @property
+    def within_variance(self) -> Array:
+        """The mean squared deviation of each feature from its class's mean."""
+        shares = _ratio(self.present, self.present.sum(axis=0))
+        between = (shares * (self.centroids - self.mean) ** 2).sum(axis=0)
+        return (self.variance - between).clip(min=0)
 
     @property
     def spread(self) -> float:

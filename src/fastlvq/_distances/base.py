@@ -96,6 +96,8 @@ class Distance:
     # Whether ``_as_prototypes`` of the mean of ``_reduced`` rows is the prototype that serves them
     # best. Such a distance has an ``_embedding``, in which k-means groups the rows.
     _has_centroids: ClassVar[bool] = False
+    # Whether the difference of two prototypes' distances is linear in the row.
+    _has_flat_borders: ClassVar[bool] = False
     # Whether its kernel's step at the rate η is already ``η (x - w)``.
     _steps_to_row: ClassVar[bool] = False
     _prototype_coordinates: ClassVar[Coordinates] = Coordinates()
@@ -301,6 +303,10 @@ class Distance:
             "under SquaredEuclidean, Relevance, Matrix, LocalMatrix, Minkowski or Cosine can."
         )
 
+    def _times_metric(self, gaps: Array, index: Array) -> Array:
+        """For a distance that handles missing cells: ``Λ gap``, with the Λ of each prototype."""
+        return gaps
+
     # What it learns.
 
     @property
@@ -374,9 +380,12 @@ class Distance:
         """That of a typical feature, in the coordinates of the prototypes."""
         return 1.0
 
-    def _steepness(self, prototypes_per_class: float) -> float:
-        """The steepness of GLVQ's cost that suits it."""
-        return 20.0
+    def _steepness(self, prototypes_per_class: float, narrowness: Callable[[], float]) -> float:
+        """The steepness of GLVQ's cost that suits it.
+
+        ``narrowness`` is 1, or more where margins are narrow and bounded prototypes cannot part.
+        """
+        return 20.0 * narrowness()
 
     def _unlearned(self, data: WorkingRows, labels: Array, earlier: Earlier) -> "Distance":
         """The working distance under which prototypes with these labels are placed."""

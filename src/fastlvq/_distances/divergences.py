@@ -76,6 +76,7 @@ class KullbackLeibler(Divergence):
     """
 
     _degree = 1
+    _has_flat_borders = True
 
     def _linear_ranking(self, prototypes: Array, factors: Array) -> Ranking:
         return by_entropy(prototypes, factors)

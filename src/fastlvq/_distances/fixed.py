@@ -24,6 +24,7 @@ class SquaredEuclidean(Compiled):
     """
 
     _handles_missing = True
+    _has_flat_borders = True
     _has_centroids = True
     _steps_to_row = True
 
@@ -205,6 +206,7 @@ class Sobolev(Compiled):
     array([[0., 2.]])
     """
 
+    _has_flat_borders = True
     _cell_work = 10
 
     def __init__(self, alpha: float = 0.9) -> None:

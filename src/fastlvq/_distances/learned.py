@@ -1,6 +1,7 @@
 """Quadratic distances whose weights are learned with the prototypes, and the simplest of them."""
 
 import math
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -15,11 +16,16 @@ from fastlvq._distances.fixed import SquaredEuclidean
 from fastlvq._distances.kernels import Projector
 from fastlvq._graph import Graph
 
+# A steep softplus mostly sees misclassified rows, whose cost falls when noise inflates both
+# distances. So a learned metric needs a gentle one, or noise would earn relevance.
+GENTLE_STEEPNESS = 5.0
+
 
 class Learned(Compiled):
     """Its numbers come in three forms: for working rows, standardised rows, and the user's rows."""
 
     _handles_missing = True
+    _has_flat_borders = True
     _has_centroids = True
     _is_metric_learner = True
     # The name of the argument that holds the learned numbers.
@@ -45,11 +51,6 @@ class Learned(Compiled):
 
     def _embedding(self, centre: Array) -> Embedding | None:
         return Embedding(Projector(self._linear_map(), centre))
-
-    def _steepness(self, prototypes_per_class: float) -> float:
-        # A steep softplus mostly sees misclassified rows, whose cost falls when noise inflates
-        # both distances. So a learned metric needs a gentle one, or noise would earn relevance.
-        return 5.0
 
     def _unit_trace(self, values: Array) -> tuple[Array, float]:
         """Such numbers with a mean trace of one, and the factor by which that changes distances."""
@@ -146,6 +147,9 @@ class Relevance(Learned):
             raise ValueError("relevances are all zero, so every distance would be zero.")
         return self._replace(relevances=relevances)
 
+    def _steepness(self, prototypes_per_class: float, narrowness: Callable[[], float]) -> float:
+        return GENTLE_STEEPNESS * narrowness()
+
     def _linear_map(self) -> Array:
         return np.sqrt(self._values)
 
@@ -153,6 +157,9 @@ class Relevance(Learned):
         centre, roots = prototypes[0].astype(np.float64), self._linear_map()
         scaled = graph("Mul", graph("Sub", x, centre), roots)
         return graph.squared_distances(scaled, (prototypes - centre) * roots, gaps=gaps)
+
+    def _times_metric(self, gaps: Array, index: Array) -> Array:
+        return gaps * self._values
 
     def _initial(
         self, data: WorkingRows, prototypes: Array, labels: Array, earlier: Earlier = NOT_FITTED

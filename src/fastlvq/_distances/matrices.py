@@ -1,6 +1,7 @@
 """Quadratic distances that learn linear maps of the features."""
 
 import math
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from fastlvq._checks import Array, as_integers, check_choice, check_count, check
 from fastlvq._data.axes import canonical_omega, leading_directions, turned_towards
 from fastlvq._data.frame import WorkingRows
 from fastlvq._distances.base import NOT_FITTED, Distance, Earlier, Embedding, check_fit_memory
-from fastlvq._distances.learned import Learned
+from fastlvq._distances.learned import GENTLE_STEEPNESS, Learned
 from fastlvq._graph import Graph
 
 # Up to so many features, Ω is square even for fewer rows.
@@ -87,6 +88,13 @@ class Projecting(Learned):
                 mapped = graph("MatMul", graph("Sub", x, own[0]), omega.T)
                 parts.append(graph.squared_distances(mapped, (own - own[0]) @ omega.T))
         return graph.columns(graph.beside(parts), groups.argsort(kind="stable").argsort())
+
+    def _times_metric(self, gaps: Array, index: Array) -> Array:
+        groups, product = self._groups(index.max() + 1)[index], np.empty_like(gaps)
+        for group in np.unique(groups):
+            own, omega = groups == group, self._stack[group]
+            product[own] = gaps[own] @ omega.T @ omega
+        return product
 
     def _coordinates(self) -> Array:
         return self._stack.astype(np.float64, copy=False)
@@ -170,7 +178,7 @@ class Matrix(Projecting):
     def _bind(self, n_prototypes: int, n_features: int, labels: Array | None = None) -> Self:
         return self._replace(omega=self._bound_omega((), n_features))
 
-    def _steepness(self, prototypes_per_class: float) -> float:
+    def _steepness(self, prototypes_per_class: float, narrowness: Callable[[], float]) -> float:
         # More prototypes leave narrower margins, which a gentle softplus would hardly tell apart.
         return 3.0 * prototypes_per_class ** (1 / 3)
 
@@ -199,6 +207,8 @@ class LocalMatrix(Projecting):
     """
 
     _has_centroids = False
+
+    _has_flat_borders = False
 
     def __init__(
         self,
@@ -250,6 +260,9 @@ class LocalMatrix(Projecting):
         used, groups = np.unique(np.asarray(self.groups)[index], return_inverse=True)
         stack = self._stack
         return self._replace(omega=stack if len(used) == len(stack) else stack[used], groups=groups)
+
+    def _steepness(self, prototypes_per_class: float, narrowness: Callable[[], float]) -> float:
+        return GENTLE_STEEPNESS
 
     def _for_any_prototype(self) -> Distance:
         return Matrix(omega=max(self._stack, key=np.linalg.norm))

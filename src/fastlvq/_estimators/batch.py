@@ -25,13 +25,13 @@ class BatchTrainedMixin:
         return Options("lbfgs", limit, check_number(self.tol, "tol", closed=True), seed=seed)
 
     @contextlib.contextmanager
-    def _training(self, n_rows: int) -> Iterator[lbfgs.Minimise]:
+    def _training(self, default_limit: int) -> Iterator[lbfgs.Minimise]:
         """Yields ``minimise(objective, start)``, which returns the best point found.
 
         It shows the progress, records the costs, and warns if the last run ended too soon.
         """
         options = self._options()
-        limit = options.max_iter or lbfgs.default_iterations(n_rows)
+        limit = options.max_iter or default_limit
         losses: list[float] = []
         verdicts: list[str | None] = []
         with one_blas_thread(), base.progress_bar(self) as show:

@@ -12,7 +12,7 @@ from fastlvq._search.index import Search
 # Prototypes up to this size are compared at each call, so they may be edited in place.
 _WATCHED_BYTES = 2**16
 # Editing these could change no answer, or would leave other attributes behind.
-_DERIVED = ("omega_", "relevances_", "scale_", "coefficients_")
+_DERIVED = ("omega_", "relevances_", "scale_", "coefficients_", "_importances")
 
 # Kept beside the estimators, so that predicting changes none and pickles hold no packed copy.
 _searches: weakref.WeakKeyDictionary[Any, tuple[Any, ...]] = weakref.WeakKeyDictionary()

@@ -62,7 +62,12 @@ class LearnedMetricMixin(LockedMixin, TransformerMixin):
 
     @property
     def feature_importances_(self) -> Array:
-        """``relevances_``, averaged over local matrices, for ``SelectFromModel`` and ``RFE``."""
+        """How much the decisions depend on each feature. They sum to 1.
+
+        A model that makes no decisions, or has not measured them, gives its mean ``relevances_``.
+        """
+        if (measured := vars(self).get("_importances")) is not None:
+            return measured
         return np.atleast_2d(self.relevances_).mean(axis=0)
 
     def transform(self, X: ArrayLike) -> Array:

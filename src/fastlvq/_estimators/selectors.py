@@ -17,7 +17,7 @@ def is_selecting() -> bool:
     return any(module.startswith("sklearn.feature_selection.") for module in modules)
 
 
-def emptied_rows(X: Array, missing: str | None) -> Array | None:
+def _emptied_rows(X: Array, missing: str | None) -> Array | None:
     """The rows that a selector has left without any known cell, if there are such.
 
     A user's own empty row is an error, but this one may have had values in the other columns.
@@ -26,3 +26,18 @@ def emptied_rows(X: Array, missing: str | None) -> Array | None:
         return None
     empty = np.isnan(X).all(axis=1)
     return empty if empty.any() else None
+
+
+def without_emptied_rows(
+    X: Array, weights: Array | None, missing: str | None
+) -> tuple[Array, Array | None]:
+    """Training rows and their weights, in which such rows count for nothing."""
+    if (empty := _emptied_rows(X, missing)) is None:
+        return X, weights
+    return filled(X, missing), ~empty * (1.0 if weights is None else weights)
+
+
+def filled(X: Array, missing: str | None) -> Array:
+    """Rows that a search accepts."""
+    empty = _emptied_rows(X, missing)
+    return X if empty is None else np.where(empty[:, None], 0, X)

@@ -118,6 +118,11 @@ class State:
         self.sizes["iterations"] = self.count("n_iter_")
         self.floats("loss_curve_", "iterations")
 
+    def importances(self) -> None:
+        """``_importances``, which are None where a model has not measured them."""
+        if self.get("_importances", (np.ndarray, type(None)), "an array") is not None:
+            self.floats("_importances", "features", least=0)
+
     def distance(self, name: str, prototypes: str) -> Distance:
         """A distance with all that it has learned, and of the model's shape."""
         distance = self.get(name, Distance, "a distance")

@@ -130,19 +130,15 @@ def _nearest_two(reading: Reading) -> tuple[Array, Array]:
     codes: Array = np.searchsorted(reading.model.classes_, reading.prototype_labels)
     if len(present := np.unique(codes)) == 1:
         raise ValueError("The model has prototypes of one class only, so there is no rival.")
-    costs = None if reading.inner.decider is None else reading.class_costs()[:, present]
+    costs = reading.class_costs()[:, present]
     pairs = np.empty((len(reading.rows), 2), np.intp)
     distances = np.empty(pairs.shape)
     for rows in pieces(len(pairs), len(codes)):
         table = reading.measure(reading.rows[rows])
-        if costs is None:
-            first = table.argmin(axis=1)
-            second = np.where(codes == codes[first, None], np.inf, table).argmin(axis=1)
-        else:
-            ranked = present[costs[rows].argsort(axis=1, kind="stable")]
-            first, second = (
-                np.where(codes == ranked[:, [i]], table, np.inf).argmin(axis=1) for i in (0, 1)
-            )
+        ranked = present[costs[rows].argsort(axis=1, kind="stable")]
+        first, second = (
+            np.where(codes == ranked[:, [i]], table, np.inf).argmin(axis=1) for i in (0, 1)
+        )
         pairs[rows] = np.column_stack([first, second])
         distances[rows] = np.take_along_axis(table, pairs[rows], axis=1)
     return pairs, distances

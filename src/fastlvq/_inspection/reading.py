@@ -75,12 +75,12 @@ class Reading:
 
     def class_distances(self) -> Array:
         """From each row to each class's nearest prototype."""
-        return self.model._by_class(self.rows, lambda table: table, np.dtype(np.float64))
+        return self.model._class_distances(self.rows)
 
     def class_costs(self) -> Array:
         """The table whose least entry is the prediction, also under a threshold wrapper."""
         if self.inner.decider is None:
-            return self.class_distances()
+            return self.model._by_class(self.rows, lambda costs: costs, np.dtype(np.float64))
         return expected_costs(self.inner, self.X)
 
     def cells(self) -> Array:

@@ -33,11 +33,17 @@ def _from_version_1(contents: Contents) -> Contents:
         is_sound = isinstance(counts, np.ndarray) and counts.dtype.kind in "iu"
         weights = np.array(counts, np.float64) if is_sound else None
         state |= {"solver_": "online", "cluster_weights_": weights}
+    if "coefficients_" in state:  # A prototype drew on its own class alone.
+        state["members"] = np.not_equal(state["coefficients_"], 0)
     if "coef_" in state:
         state["output_weights_"] = state.pop("coef_")
+        state["importances"] = None
     if "anchors" in state:
         distance = contents.parameters.get("distance") or SquaredEuclidean()
         state["given_parameters"] = distance._given_parameters()
+        # With these, a classifier answers by its plain distances, as all did.
+        state["biases_"] = np.zeros(np.size(state.get("classes_", ())))
+        state |= {"typical_distance": 0.0, "importances": None}
     return contents._replace(state=state, notes=notes)
 
 

@@ -23,6 +23,7 @@ from fastlvq._estimators.labels import read_labels, require_two_classes
 from fastlvq._estimators.metric import LearnedMetricMixin
 from fastlvq._estimators.state import State
 from fastlvq._neighbours.large_margin import LargeMarginCost
+from fastlvq._solvers.lbfgs import default_iterations
 from fastlvq._sources.samples import Samples
 from fastlvq._training.standardise import standardise
 
@@ -110,12 +111,15 @@ class LMNN(BatchTrainedMixin, LearnedMetricMixin, BaseEstimator):
         samples = Samples(X, dtype, codes, n_classes, n_jobs=self.n_jobs)
         distance, labels = Matrix(self.rank), np.arange(n_classes)
         by_feature = check_switch(self.standardize, "standardize")
-        with self._training(len(X)) as minimise:
+        with self._training(default_iterations(len(X))) as minimise:
             summary = samples.summarize(distance, None)
             counts = np.ones(n_classes)
-            data = standardise(samples, summary, distance, counts, by_feature=by_feature).data
-            first = distance._initial(data, data.frame.to_working(summary.centroids), labels)
-            rows = contiguous(data.frame.to_working(X), dtype)
+            tamed, _, data = standardise(samples, summary, distance, counts, by_feature=by_feature)
+            first = distance._initial(data, data.frame.to_working(data.summary.centroids), labels)
+            assert isinstance(tamed, Samples)
+            rows = tamed.cells_at(slice(None))
+            if data.frame.basis is None:  # With one, the source already holds working rows.
+                rows = contiguous(data.frame.to_working(rows), dtype)
             cost = LargeMarginCost(rows, codes, n_targets, n_impostors, push, self.n_jobs)
             start = first._parameters().astype(np.float64)
             omega = cost.trained(start, penalty, minimise)

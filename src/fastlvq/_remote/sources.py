@@ -1,5 +1,6 @@
 """What the GLVQ family and region linking ask of their data, answered by the workers."""
 
+import copy
 import functools
 import operator
 from collections.abc import Callable
@@ -61,6 +62,11 @@ class RemoteSamples:
         pieces = zip(*(part.read(slice(None)) for part in drawn), strict=True)
         X, labels, weights = map(np.concatenate, pieces)
         return Samples(X, self.dtype, labels, len(shares), weights=weights, n_jobs=self.n_jobs)
+
+    def clipped(self, limits: Array) -> "RemoteSamples":
+        twin = copy.copy(self)
+        twin.parts = dask.persist(*apply(operator.methodcaller("clipped", limits), self.parts))
+        return twin
 
     def gradient_function(self, model: Model) -> Callable[[Model], Gradient]:
         return lambda current: self.reduce(functools.partial(_gradient, current), Gradient.plus)

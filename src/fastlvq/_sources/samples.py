@@ -38,6 +38,8 @@ class Source(Protocol):
 
     def draw(self, shares: Array, seed: int) -> "Samples": ...
 
+    def clipped(self, limits: Array) -> "Source": ...
+
     def gradient_function(self, model: Model) -> Callable[[Model], Gradient]: ...
 
     def gradient_bytes(self, model: Model) -> int:
@@ -70,10 +72,27 @@ class Samples:
         self.class_weights = class_weights
         self.n_jobs = n_jobs
         self.first_row = first_row
+        self.limits: Array | None = None
 
     @property
     def is_weighted(self) -> bool:
         return self.weights is not None or self.class_weights is not None
+
+    def counts(self) -> Array:
+        """How many observations each row is worth, for a test or a quantile.
+
+        Whole weights are repeats. Others count by Kish's effective size, within each class.
+        """
+        weights = self.weights_at(slice(None))
+        if not (weights % 1).any():
+            return weights
+        weights = weights / weights.max()
+        sums, squares = np.bincount(self.labels, weights), np.bincount(self.labels, weights**2)
+        return weights * sums[self.labels] / squares[self.labels].clip(min=1e-300)
+
+    def cells_at(self, rows: slice | Array) -> Array:
+        X = contiguous(self.X[rows], self.dtype)
+        return X if self.limits is None else X.clip(*self.limits)
 
     def labels_at(self, rows: slice | Array) -> Array:
         return contiguous(self.labels[rows], np.intp)
@@ -86,7 +105,7 @@ class Samples:
         return by_class if self.weights is None else by_class * self.weights[rows]
 
     def read(self, rows: slice | Array) -> tuple[Array, Array, Array]:
-        return contiguous(self.X[rows], self.dtype), self.labels_at(rows), self.weights_at(rows)
+        return self.cells_at(rows), self.labels_at(rows), self.weights_at(rows)
 
     def _counted(self, rows: slice) -> tuple[Array, Array, Array]:
         """Without the rows of zero weight, whose class may have no prototype."""
@@ -98,13 +117,26 @@ class Samples:
     def read_in_order(self, order: Array) -> tuple[Array, Array]:
         """Rows that a kernel can read, and the positions in them that follow ``order``."""
         X = self.X
-        if X.dtype == self.dtype and X.flags.c_contiguous and X.flags.aligned:
+        if (
+            X.dtype == self.dtype
+            and X.flags.c_contiguous
+            and X.flags.aligned
+            and self.limits is None
+        ):
             return X, contiguous(order, np.intp)
-        return contiguous(X[order], self.dtype), np.arange(len(order))
+        return self.cells_at(order), np.arange(len(order))
 
     def subset(self, rows: Array) -> "Samples":
         X, labels, weights = self.read(rows)
         return Samples(X, self.dtype, labels, self.n_classes, weights=weights, n_jobs=self.n_jobs)
+
+    def clipped(self, limits: Array) -> "Samples":
+        """The same samples, with each column held between its two limits."""
+        twin = copy.copy(self)
+        twin.limits = limits.astype(self.dtype)
+        if self.X.size <= _SMALL_CELLS:
+            twin.X, twin.limits = twin.cells_at(slice(None)), None
+        return twin
 
     def with_rows(self, X: Array) -> "Samples":
         """Other coordinates for the same samples."""

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastlvq._checks import Array
+from fastlvq._data.frame import WorkingRows
 from fastlvq._data.summary import Summary
 from fastlvq._model import Model
 from fastlvq._solvers import lbfgs, sgd
@@ -46,18 +48,20 @@ def train(
         settings.distance,
         settings.counts,
         by_feature=settings.standardize,
+        select=_selection(settings),
         seed=options.seed,
         streaming=options.streaming,
         seen=settings.seen,
     )
-    problem, anchors = start(source, data, settings)
+    problem, anchors, bounds = start(source, data, settings)
     solver = _solver(options.solver, source)
     limit = options.max_iter or _SOLVERS[solver].default_iterations(source.shape[0])
     losses: list[float] = []
 
     def in_user_units(model: Model) -> Fitted:
+        prototypes = data.frame.to_user(model.prototypes)
         attributes = {
-            "prototypes_": data.frame.to_user(model.prototypes),
+            "prototypes_": prototypes if bounds is None else prototypes.clip(*bounds),
             "_anchors": anchors,
             "_given_parameters": settings.distance._given_parameters(),
             **settings.distance._attributes(model.distance, data, model.labels),
@@ -70,9 +74,23 @@ def train(
         return observe is not None and observe(lambda: in_user_units(model()), losses, limit)
 
     model, warning = _SOLVERS[solver].minimise(problem, options, limit, report)
-    fitted = in_user_units(model)
-    warning = _runaway(fitted, settings, data.summary) or warning
-    return Outcome(fitted, losses, solver, drawn, data.summary, warning)
+    warning = _runaway(model, data) or warning
+    return Outcome(in_user_units(model), losses, solver, drawn, data.summary, warning)
+
+
+def _selection(settings: Settings) -> bool | Array:
+    distance = settings.distance
+    if not (settings.select_features and distance._is_metric_learner):
+        return False
+    if distance._given_parameters().size:  # The user has said what matters.
+        return False
+    if not settings.options.streaming:
+        return True
+    # One batch is too little to judge by, so a stream keeps the verdict of an earlier fit.
+    if settings.earlier and settings.seen and "relevances_" in settings.earlier.attributes:
+        relevances = np.atleast_2d(settings.earlier.attributes["relevances_"])
+        return relevances.any(axis=0) | (settings.seen.variance == 0)
+    return False
 
 
 def _solver(name: str, source: Source) -> str:
@@ -84,20 +102,20 @@ def _solver(name: str, source: Source) -> str:
     return name
 
 
-def _runaway(fitted: Fitted, settings: Settings, summary: Summary) -> str | None:
+def _runaway(model: Model, data: WorkingRows) -> str | None:
     """A warning, if a prototype has left the data far behind."""
-    if settings.distance._ignores_length:
+    if model.distance._ignores_length:
         return None
+    frame, summary = data.frame, data.summary
     seen = summary.lowest <= summary.highest
-    lowest, highest = summary.lowest[seen], summary.highest[seen]
-    prototypes = fitted.attributes["prototypes_"][:, seen]
-    scale = fitted.attributes.get("scale_", np.ones(len(seen)))[seen]
+    lowest, highest, scale = summary.lowest[seen], summary.highest[seen], frame.units[seen]
+    prototypes = frame.to_user(model.prototypes)[:, seen]
     outside = (np.maximum(lowest - prototypes, prototypes - highest) / scale).max(axis=1)
     extent = float(((highest - lowest) / scale).max())
     if not outside.max() > _RUNAWAY * extent > 0:
         return None
     return (
-        f"The rule {settings.rule.name!r} diverges on this data: prototype {outside.argmax()} lies "
+        f"The rule {model.rule.name!r} diverges on this data: prototype {outside.argmax()} got "
         f"{outside.max() / extent:.3g} times the data's range outside of it. Use a smaller "
         "learning_rate or max_iter, or GLVQ with its default penalties."
     )

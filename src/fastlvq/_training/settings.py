@@ -33,6 +33,11 @@ class Settings:
     init: str | Array = "auto"
     standardize: bool = True
     missing: str = "error"
+    # Whether a learned metric leaves out uninformative features, and prototypes keep to the data.
+    select_features: bool = False
+    bounded: bool = False
+    # Whether bounded prototypes keep near their class's mean too. That needs biases.
+    near_class: bool = False
     strengths: Strengths = dataclasses.field(default_factory=Strengths)
     options: Options = dataclasses.field(default_factory=Options)
     # The model of a warm start, and in a stream, the rows that it has seen.

@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlvq._checks import Array, check_memory
-from fastlvq._data.frame import WorkingRows
+from fastlvq._data.evidence import informative_features
+from fastlvq._data.frame import Frame, WorkingRows
+from fastlvq._data.outliers import tame_limits
 from fastlvq._data.summary import Summary
 from fastlvq._distances.base import Distance
 from fastlvq._sources.samples import Samples, Source
@@ -40,20 +42,33 @@ def standardise(
     counts: Array,
     *,
     by_feature: bool,
+    select: bool | Array = False,
     seed: int = 0,
     streaming: bool = False,
     seen: Summary | None = None,
 ) -> Standardised:
-    """``summary`` is that of ``source``, and ``seen`` that of a stream's earlier batches."""
+    """``summary`` is that of ``source``, and ``seen`` that of a stream's earlier batches.
+
+    ``select`` says whether to leave out features that show no sign of the class, or which to keep.
+    """
     n_rows, n_features = summary.class_rows.sum(), source.shape[1]
     shares = draw_shares(summary.class_rows, counts, n_features)
     is_wide = n_features > n_rows
     if is_wide and distance._mixes_features and not streaming:
         check_memory((3, *source.shape), np.float64, "Work space", "Use GRLVQ.")
         shares[:] = 1
-    summary = summary if seen is None else seen.plus(summary)
-    frame = distance._frame(summary, source.dtype, by_feature)
     drawn = source.draw(shares, seed)
+    whole = summary if seen is None else seen.plus(summary)
+    # Where the origin matters, a row is a whole, such as a histogram, and its peaks are its point.
+    if distance._ignores_offset:
+        limits = tame_limits(drawn.X, drawn.labels, drawn.counts(), whole, seen)
+        if limits is not None:
+            source, drawn = source.clipped(limits), drawn.with_rows(drawn.X.clip(*limits))
+            summary = source.summarize(distance, "ignore" if summary.has_missing else None)
+            whole = summary if seen is None else seen.plus(summary)
+    summary, frame = whole, distance._frame(whole, source.dtype, by_feature)
+    if select is not False:
+        frame = frame.selecting(_informative(drawn, frame) if select is True else select)
     rows = distance._reduced(drawn.X)
     if summary.has_missing:
         rows = np.where(np.isnan(rows), summary.centroids[drawn.labels], rows)
@@ -68,3 +83,13 @@ def standardise(
         frame, rows, drawn.labels, drawn.weights_at(slice(None)), summary, is_wide, streaming
     )
     return Standardised(source, drawn, data)
+
+
+def _informative(drawn: Samples, frame: Frame) -> Array:
+    """Constant features are no candidates, and the frame already gives them no weight."""
+    selected = np.ones(len(frame.varies), bool)
+    if frame.varies.sum() > 1:
+        # A missing cell stands at the mean of all rows, since that of its class would tell.
+        rows = np.nan_to_num(frame.to_standard(drawn.X)[:, frame.varies], copy=False)
+        selected[frame.varies] = informative_features(rows, drawn.labels, drawn.counts())
+    return selected

@@ -1,6 +1,7 @@
 """The model that training starts from, and the penalty that holds it near there."""
 
 import dataclasses
+import functools
 
 import numpy as np
 
@@ -9,15 +10,21 @@ from fastlvq._data.frame import WorkingRows
 from fastlvq._distances.base import Distance, Earlier
 from fastlvq._model import Model
 from fastlvq._rules.base import Start
+from fastlvq._solvers.box import Box, prototype_bounds
 from fastlvq._solvers.penalty import Penalty
 from fastlvq._solvers.problem import Problem, winner_distances
 from fastlvq._sources.samples import Source
 from fastlvq._starts.prototypes import class_prototypes
 from fastlvq._training.settings import Settings
 
+# The default steepness suits margins of this mean size, and grows where they are narrower.
+_USUAL_MARGIN, _MOST_NARROWNESS = 0.1, 10.0
 
-def start(source: Source, data: WorkingRows, settings: Settings) -> tuple[Problem, Array]:
-    """The problem, and in the user's units, where the prototypes were before any training."""
+
+def start(
+    source: Source, data: WorkingRows, settings: Settings
+) -> tuple[Problem, Array, Array | None]:
+    """The problem, and in the user's units, the prototypes' first places and any bounds."""
     given, counts, frame = settings.distance, settings.counts, data.frame
     labels = np.repeat(np.arange(len(counts)), counts)
     earlier_labels, attributes = settings.earlier or (np.empty(0), {})
@@ -42,18 +49,31 @@ def start(source: Source, data: WorkingRows, settings: Settings) -> tuple[Proble
     initial = model_of(anchors, given._initial(data, anchors, labels, earlier))
     distance = given._started(initial.distance, data, labels, earlier)
     model = model_of(given._trainable(prototypes), distance)
+    typical = functools.cache(lambda: winner_distances(model, data))
+
+    def narrowness() -> float:
+        # The margins of one batch, which may be one row, say too little.
+        if not settings.bounded or given._ignores_length or data.streaming:
+            return 1.0
+        middle, gap = typical()
+        return float(np.clip(_USUAL_MARGIN / (gap / middle / 2), 1, _MOST_NARROWNESS))
+
     rule = settings.rule.started(
         Start(
             labels,
-            lambda: winner_distances(model, data),
-            given._steepness(float(counts[counts > 0].mean())),
+            typical,
+            given._steepness(float(counts[counts > 0].mean()), narrowness),
             1 / distance._growth(frame),
             *earlier,
         )
     )
-    penalty = Penalty(initial, settings.strengths, data)
+    bounds = box = None
+    if settings.bounded and not given._ignores_length:
+        bounds = prototype_bounds(data, given, labels, settings.near_class)
+        box = Box(*given._prototype_coordinates.of(frame.to_standard(bounds)), frame.basis)
+    penalty = Penalty(initial, settings.strengths, data, box if rule.has_cost else None)
     problem = Problem(source, data, dataclasses.replace(model, rule=rule), penalty)
-    return problem, frame.to_user(anchors)
+    return problem, frame.to_user(anchors), bounds
 
 
 def _new_prototypes(
