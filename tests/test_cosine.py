@@ -19,6 +19,8 @@ TRAINED = [
     RSLVQ(solver="sgd"),
     *(LVQ(rule=rule) for rule in ("lvq1", "olvq1", "lvq2.1", "lvq3")),
     CompetitiveLearning(n_clusters=3),
+    CompetitiveLearning(n_clusters=3, solver="online"),
+    CompetitiveLearning(n_clusters=3, rule="neural_gas"),
 ]
 each_model = pytest.mark.parametrize("model", [*TRAINED, KNN(), CondensedNN()], ids=repr)
 each_dtype = pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -143,7 +145,7 @@ def test_shares_of_the_margin_come_from_the_unit_vectors():
     assert_allclose(why.shares, expected)
 
 
-@pytest.mark.parametrize("model", [GLVQ(), KNN(), CompetitiveLearning()], ids=repr)
+@each_model
 def test_saved_and_loaded(model, tmp_path):
     X, y = bundles()
     fastlvq.save(model := fit(model, X, y), tmp_path / "model")

@@ -116,11 +116,16 @@ def test_it_beats_plain_glvq_on_digits_and_a_warm_start_goes_on():
         model.set_params(distance__rank=5).fit(*train)
 
 
-def test_a_loaded_model_answers_and_trains_on_alike(tmp_path):
-    fastlvq.save(model := under_tangent(GLVQ(prototypes_per_class=2), 2).fit(X, y), tmp_path / "m")
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@each_model
+def test_a_loaded_model_answers_and_trains_on_alike(model, tmp_path):
+    model = under_tangent(model, 2).set_params(prototypes_per_class=2, warm_start=True)
+    model.fit(X, y)
+    fastlvq.save(model, tmp_path / "m")
     loaded = fastlvq.load(tmp_path / "m")
     assert_same_model(loaded, model, X)
-    assert_same_model(loaded.partial_fit(X, y), model.partial_fit(X, y), X)
+    go_on = "partial_fit" if hasattr(model, "partial_fit") else "fit"
+    assert_same_model(*(getattr(each, go_on)(X, y) for each in (loaded, model)), X)
 
 
 def test_shares_of_the_margin_come_from_the_residuals():
@@ -131,11 +136,20 @@ def test_shares_of_the_margin_come_from_the_residuals():
     assert_allclose(why.shares, expected, atol=1e-12)
 
 
-def test_models_that_do_not_learn_bases_use_those_given():
-    neighbours = KNN(n_neighbors=1, distance=Tangent(bases=DIRECTIONS[:, None]))
-    assert_array_equal(neighbours.fit(X[:3], y[:3]).predict(X), y)
-    codebook = CompetitiveLearning(n_clusters=3, distance=neighbours.distance, init=X[:3])
-    assert_array_equal(codebook.fit(X).labels_, y)
+@pytest.mark.parametrize(
+    ("model", "n_rows"),
+    [
+        (KNN(n_neighbors=1), 3),
+        (CompetitiveLearning(n_clusters=3, init=X[:3], random_state=0), 300),
+        (CompetitiveLearning(n_clusters=3, init=X[:3], random_state=0, rule="neural_gas"), 300),
+    ],
+    ids=["neighbours", "competitive", "neural gas"],
+)
+def test_models_that_do_not_learn_bases_use_those_given(model, n_rows, tmp_path):
+    model = clone(model).set_params(distance=Tangent(bases=DIRECTIONS[:, None]))
+    assert_array_equal(model.fit(X[:n_rows], y[:n_rows]).predict(X), y)
+    fastlvq.save(model, tmp_path / "m")
+    assert_same_model(fastlvq.load(tmp_path / "m"), model, X)
 
 
 @pytest.mark.parametrize(

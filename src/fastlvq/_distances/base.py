@@ -87,6 +87,8 @@ class Distance:
     _ignores_length: ClassVar[bool] = False
     _non_negative: ClassVar[bool] = False
     _handles_missing: ClassVar[bool] = False
+    # Whether its name and arguments say all, so that a model file can hold it without any code.
+    _is_plain_data: ClassVar[bool] = False
     # Whether it learns a weight for each feature, and so has relevances and a linear map.
     _is_metric_learner: ClassVar[bool] = False
     # Whether that map mixes features. Its kernel then projects rows and prototypes apart.

@@ -11,6 +11,7 @@ class Compiled(Distance):
 
     _degree: ClassVar[int | None] = 2
     _ignores_offset = True
+    _is_plain_data = True
     _cell_work: ClassVar[float] = 2
     _call_work = 0
 

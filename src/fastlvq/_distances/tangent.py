@@ -37,7 +37,7 @@ class Tangent(Compiled):
 
     Each prototype has its own orthonormal directions, the rows of B, along which a sample may lie
     at no cost. They start as the principal axes of the prototype's rows, and are trained with it.
-    Under :class:`~fastlvq.GLVQ` this is generalised tangent LVQ (GTLVQ).
+    Under :class:`GLVQ` this is generalised tangent LVQ (GTLVQ).
 
     Parameters
     ----------

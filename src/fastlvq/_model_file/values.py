@@ -12,9 +12,7 @@ from fastlvq._model_file.archive import is_portable
 from fastlvq._model_file.contents import Contents
 
 _DISTANCES = {
-    name: getattr(distances, name)
-    for name in distances.__all__
-    if name not in ("Distance", "Custom")
+    name: cls for name in distances.__all__ if (cls := getattr(distances, name))._is_plain_data
 }
 
 
