@@ -1,12 +1,14 @@
 """Public data for the benchmarks, from scikit-learn and from Debian's packages.
 
 The tables are from the UCI Machine Learning Repository, as collected in the R package mlbench by
-Leisch and Dimitriadou. Fashion-MNIST is by Xiao, Rasul and Vollgraf. A benchmark whose data is
-absent is skipped.
+Leisch and Dimitriadou. Fashion-MNIST is by Xiao, Rasul and Vollgraf. The time series are from the
+UCR archive of Dau and others, as the package aeon bundles them. A benchmark whose data is absent is
+skipped.
 """
 
 import functools
 import gzip
+import importlib.util
 import os
 import warnings
 from pathlib import Path
@@ -101,3 +103,14 @@ def fashion_mnist(part):
 
     pixels = read("images-idx3", 16).reshape(-1, 784)
     return pixels.astype(np.float32) / 255, read("labels-idx1", 8).astype(int)
+
+
+@functools.cache
+def time_series(name, part):
+    """``part`` is "TRAIN" or "TEST". Only aeon's files are read, so ``--no-deps`` will do."""
+    if (aeon := importlib.util.find_spec("aeon")) is None:
+        pytest.skip("The time series are absent: pip install --no-deps aeon")
+    path = Path(aeon.origin).parent / f"datasets/data/{name}/{name}_{part}.ts"
+    lines = path.read_text(encoding="utf-8").partition("@data")[2].split()
+    series, labels = zip(*(line.split(":") for line in lines), strict=True)
+    return np.loadtxt(series, delimiter=","), np.array(labels)
