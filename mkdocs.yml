@@ -67,6 +67,7 @@ nav:
       - Gallery: gallery.md
   - Classify:
       - The LVQ classifiers: classifiers.md
+      - Reading a model: reading.md
       - Distances: distances.md
       - Neighbours: neighbours.md
   - Validate and share:
