@@ -13,8 +13,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastlvq._auto import arguments, export, stored, summary
+from fastlvq._auto import arguments, export, importance, stored, summary
 from fastlvq._auto.mixture import PrototypeMixture
+from fastlvq._auto.pruning import pruned
 from fastlvq._auto.rows import Rows, training_rows
 from fastlvq._auto.selection import Trained, best_mixture
 from fastlvq._checks import Array, check_memory
@@ -198,7 +199,7 @@ class AutoLVQ(LabelClassifierMixin, ExportMixin, BaseEstimator):
         return PrototypeMixture(**self._mixture_fields)
 
     def _as_columns(self, cells: Array) -> list[Array]:
-        return writing.as_columns(cells, self._encoding.categories, self._booleans)
+        return writing.as_columns(cells, self._encoding, self._booleans)
 
     def _read(self, X: Any) -> Cells:
         check_is_fitted(self)
@@ -243,11 +244,12 @@ class AutoLVQ(LabelClassifierMixin, ExportMixin, BaseEstimator):
         encoding = encoding.warped(functools.partial(warp, slopes=slopes))
         some = rows.at_most(_SAMPLE_ROWS)
         features = trained.features(some)
+        mixture = pruned(mixture, features, some.labels, some.weights)
         sample = summary.Sample(
             some, cells.rows(some.positions), features, *mixture.votes(features)
         )
-        by_feature = summary.feature_importances(mixture, sample)
-        self.feature_importances_ = summary.column_importances(
+        by_feature = importance.feature_importances(encoding, mixture, sample)
+        self.feature_importances_ = importance.column_importances(
             encoding, by_feature, self.n_features_in_
         )
         self.feature_importances_ *= len(self.left_out_) < self.n_features_in_

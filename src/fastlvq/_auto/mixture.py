@@ -48,7 +48,11 @@ class PrototypeMixture:
         """The logarithm of each class's summed votes, and each prototype's share of its class's."""
         # Rows go last, since NumPy is slow to reduce a short last axis.
         votes = np.ascontiguousarray((self.biases - self.distances(features)).T)
-        scores = np.empty((len(self.spans), len(features)))
+        return self.summed(votes).T, votes.T
+
+    def summed(self, votes: Array) -> Array:
+        """The classes' scores from logarithms of votes, (prototypes, rows), which become shares."""
+        scores = np.empty((len(self.spans), votes.shape[1]))
         for score, span in zip(scores, self.spans, strict=True):
             own = votes[span]
             top = own.max(axis=0)
@@ -56,7 +60,7 @@ class PrototypeMixture:
             total = functools.reduce(np.add, own)
             own /= total
             score[:] = top + np.log(total)
-        return scores.T, votes.T
+        return scores
 
     def terms(self, features: Array, shares: Array, classes: Array) -> Array:
         """Each feature's part of the distance from each row to its class in ``classes``.

@@ -23,32 +23,6 @@ class Sample(NamedTuple):
     shares: Array
 
 
-def feature_importances(mixture: PrototypeMixture, sample: Sample) -> Array:
-    """For each feature, the covariance of its share of a class's margin with that margin.
-
-    A margin is against the class's best rival. The classes count by their shares of the rows.
-    """
-    rows, _, features, scores, shares = sample
-    weights = rows.weights / rows.weights.sum()
-    first, second = np.argsort(-scores, axis=1)[:, :2].T
-    first_terms, second_terms = (mixture.terms(features, shares, top) for top in (first, second))
-    total = np.zeros(features.shape[1])
-    for label, prior in enumerate(np.bincount(rows.labels, weights)):
-        rivals = np.where((first == label)[:, None], second_terms, first_terms)
-        parts = rivals - mixture.terms(features, shares, np.full(len(first), label))
-        margins = scores[:, label] - np.delete(scores, label, axis=1).max(axis=1)
-        total += prior * (weights * (margins - weights @ margins)) @ parts
-    return total
-
-
-def column_importances(encoding: Encoding, by_feature: Array, n_columns: int) -> Array:
-    """They sum to 1. A column that works against the others gets 0."""
-    by_column = np.bincount(encoding.sources, by_feature, n_columns).clip(min=0)
-    if not by_column.any():
-        by_column[encoding.sources] = 1
-    return by_column / by_column.sum()
-
-
 def evidence_weights(encoding: Encoding, by_feature: Array, sample: Sample) -> tuple[float, Array]:
     """``base + known @ weights`` is a row's evidence, which is 1 or more for a usual row.
 

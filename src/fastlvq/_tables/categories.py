@@ -7,7 +7,7 @@ import numpy as np
 
 from fastlvq._checks import Array
 from fastlvq._tables.reading import Levels, Table
-from fastlvq._tables.text import level_key, look_up
+from fastlvq._tables.text import as_text, level_key, look_up
 
 # A level, or a column's gaps, must be seen in so many rows to count.
 FEWEST_ROWS = 3
@@ -61,7 +61,7 @@ class Category:
         if names and all(type(name) in (int, float) and abs(name) < 2**53 for name in names):
             shown = np.array(names, np.float64)
         else:
-            shown = np.array([str(name).strip() for name in names], object)
+            shown = np.array(list(map(as_text, names)), object)
         ordered = bool(levels.ordered) and len(keys) > 2
         return cls(column, np.array(keys, object), shown, ordered, np.zeros((len(keys) + 1, 0)))
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 from collections.abc import Callable
 from typing import NamedTuple, Self
 
@@ -19,6 +20,7 @@ CACHED_CELLS = 2**17
 EMPTY, CONSTANT, IDENTIFIER = "empty", "constant", "an identifier"
 # Whole numbers are an identifier if chance would have given so many ties, and there is none.
 _EXPECTED_TIES = 10
+_NAMED_ID = re.compile(r"(^|[\W_])(id|Id|ID)$|[a-z](Id|ID)$")
 
 
 class Cells(NamedTuple):
@@ -140,7 +142,11 @@ def learn_encoding(
             # Values that differ only by rounding are constant too.
             varies = found[-1] / 2 - found[0] / 2 > 4e-16 * max(-found[0], found[-1])
             reason = CONSTANT
-            if varies and len(table.names) > 1 and _is_identifier(values, found):
+            if (
+                varies
+                and len(table.names) > 1
+                and _is_identifier(values, found, table.names[column])
+            ):
                 left_out[column] = IDENTIFIER
                 continue
             if varies:
@@ -161,11 +167,13 @@ def learn_encoding(
     return Encoding(numbers, categories, gap_columns, gap_shares), left_out
 
 
-def _is_identifier(values: Array, knots: Array) -> bool:
-    """Whole numbers that count upwards, or that lie too close for measurements to have no tie."""
+def _is_identifier(values: Array, knots: Array, name: object) -> bool:
+    """Whole numbers that count, lie too close for measurements to have no tie, or are so named."""
     n_rows = len(values)
     if n_rows < 2 * _EXPECTED_TIES or (knots % 1).any() or (values % 1).any():
         return False
+    if isinstance(name, str) and _NAMED_ID.search(name):
+        return FEWEST_ROWS * len(np.unique(values)) >= n_rows
     crowded = n_rows**2 / 2 > _EXPECTED_TIES * (knots[-1] - knots[0])
     # Floats of this size are all whole.
     counts = knots[-1] < 2**53 and bool((np.diff(values) > 0).all())

@@ -45,6 +45,8 @@ def read_table(X: Any) -> Table:
         table = _from_pandas(X)
     elif nw.dependencies.is_into_dataframe(X):
         table = _from_frame(nw.from_native(X, eager_only=True))
+    elif nw.dependencies.is_polars_lazyframe(X) or nw.dependencies.is_dask_dataframe(X):
+        raise TypeError("X is a lazy frame. Pass the table that its collect() or compute() gives.")
     else:
         table = _from_array(X)
     if not table.cells.size:
@@ -66,6 +68,8 @@ def _empty_cells(shape: tuple[int, ...]) -> Array:
 def _from_pandas(X: Any) -> Table:
     """narwhals has no factorize, and looks at each of a wide frame's columns on its own."""
     kinds = np.array([dtype.kind for dtype in X.dtypes], str)
+    if "c" in kinds:
+        raise ValueError(f"X has complex numbers in column {X.columns[kinds == 'c'][0]!r}.")
     is_number = np.isin(kinds, list("fiub"))
     cells, levels, names = _empty_cells(X.shape), {}, list(X.columns)
     cells[:, is_number] = X.iloc[:, is_number].to_numpy(np.float64, na_value=np.nan)
@@ -90,7 +94,8 @@ def _from_frame(frame: Any) -> Table:
         if dtype == nw.Boolean:
             booleans.add(j)
         if dtype.is_numeric() or dtype == nw.Boolean:
-            cells[:, j] = column.cast(nw.Float64).to_numpy()
+            # Arrow refuses to round a long integer.
+            cells[:, j] = (column if dtype.is_integer() else column.cast(nw.Float64)).to_numpy()
             continue
         ordered = nw.is_ordered_categorical(column)
         order = column.cat.get_categories().to_list() if ordered else []

@@ -1,5 +1,6 @@
 """What a column of text holds: categories, numbers that were typed as text, or dates."""
 
+import collections
 import datetime
 import decimal
 import math
@@ -20,17 +21,19 @@ _TRUTHS = {"false": 0.0, "true": 1.0}
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
 # A number with separators, a sign of currency, a bound or a unit.
 _DRESSED_NUMBER = re.compile(
-    r"(usd|eur|gbp|chf)?[-+−–(<>≤≥=~'$€£¥\s]*[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?[-)]?"
-    r"\s*([%$€£¥°]|[^\W\d_]{1,5}(/\w+)?)?\)?"
+    r"(\W|[a-z]{1,3}\$|usd|eur|gbp|chf|rs|kr){0,5}"
+    r"(\d{1,3}([.,'’\s]\d\d\d?)+|\d+)([.,]\d+)?(e[-+]?\d+)?(?P<unit>\D{0,15}|\D{2,14}[23])"
 )
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     r"(\w+,? )?((\d{4}([-/.])\d\d?\4\d\d?|\d\d?([-/.]) ?\d\d?\5 ?(\d\d){1,2})([t ,].*)?"
     rf"|\d\d?(st|nd|rd|th|\.)?[- ]?{_MONTH}[- ,]*\d{{2,4}}.*|{_MONTH}[- ]\d\d?\w*,?[- ]\d{{2,4}}.*"
+    rf"|{_MONTH}[- ]\d{{2,4}}|[01]?\d/(19|20)\d\d|\d{{4}} ?[年년].*"
     r"|(19|20)\d\d[-/][01]\d|\d\d?:\d\d(:\d\d)?( ?[ap]m)?)"
 )
 # So few levels make a sound category even if most look like numbers, as "1", "2" and "3+" do.
 _FEW_LEVELS = 10
+_FEW_UNITS = 4
 _LOOKED_AT = 1000
 
 
@@ -38,7 +41,13 @@ def level_key(name: Any) -> str:
     """What levels share that differ only in letter case, outer spaces or their type of number."""
     if isinstance(name, (float, np.floating)) and name.is_integer():
         name = int(name)
-    return str(name).strip().casefold()
+    return as_text(name).casefold()
+
+
+def as_text(name: Any) -> str:
+    return (
+        name.decode(errors="backslashreplace") if isinstance(name, bytes) else str(name)
+    ).strip()
 
 
 def refuse_dates(table: Table, column: int, *, also_as_text: bool) -> None:
@@ -59,12 +68,14 @@ def holds_numbers(table: Table, column: int) -> bool:
     """Whether a column of text or objects is meant as numbers, even if not all can be read."""
     names = table.levels[column].names[:_LOOKED_AT]
     keys = [key for key in map(level_key, names) if key not in _NO_NUMBER]
-    if not keys or any(re.fullmatch(r"0\d+", key) for key in keys):  # Only codes start with zeros.
+    if not keys or _are_padded_codes(keys):
         return False
     if all(_as_number(name) is not None for name in names):
         return True
-    alike = [key for key in keys if _DRESSED_NUMBER.fullmatch(key[:60])]
-    return len(alike) > max(_FEW_LEVELS, len(keys) / 2)
+    units = [found["unit"] for key in keys if (found := _DRESSED_NUMBER.fullmatch(key[:60]))]
+    # What follows the number in an address or a code varies, and a unit hardly does.
+    alike = sum(count for _, count in collections.Counter(units).most_common(_FEW_UNITS))
+    return alike > max(_FEW_LEVELS, len(keys) / 2)
 
 
 def as_numbers(table: Table, column: int) -> Array:
@@ -82,6 +93,14 @@ def as_numbers(table: Table, column: int) -> Array:
 def look_up(values: Array, codes: Array, missing: float | None) -> Array:
     """``values[codes]``, for codes that are floats, and may be NaN."""
     return np.append(values, np.array(missing))[np.fmin(codes, len(values)).astype(np.intp)]
+
+
+def _are_padded_codes(keys: list[str]) -> bool:
+    """Digits that zeros have filled up to one length, as in postal codes."""
+    digits = [key for key in keys if key.isdecimal()]
+    lengths = collections.Counter(map(len, digits))
+    padded = {len(key) for key in digits if key[0] == "0" != key}
+    return 2 * sum(lengths[length] for length in padded) > len(keys)
 
 
 def _as_number(name: Any) -> float | None:

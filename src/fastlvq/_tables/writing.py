@@ -6,7 +6,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from fastlvq._checks import Array
-from fastlvq._tables.categories import Category
+from fastlvq._tables.encoding import Encoding
 from fastlvq._tables.text import look_up
 
 LIBRARIES = ("numpy", "pandas", "polars", "pyarrow")
@@ -20,15 +20,17 @@ def library_of(X: Any) -> str:
     return found if found in LIBRARIES else "numpy"
 
 
-def as_columns(cells: Array, categories: list[Category], booleans: Array) -> list[Array]:
-    """Each column with its levels or truth values in place of their numbers."""
-    columns = list(cells.T)
-    for category in categories:
+def as_columns(cells: Array, encoding: Encoding, booleans: Array) -> list[Array]:
+    """Each column with its levels, truth values or integers in place of their floats."""
+    columns, whole = list(cells.T), np.ones(cells.shape[1], bool)
+    whole[encoding.numbers.columns] = ~(encoding.numbers.knots % 1).any(axis=1)
+    for category in encoding.categories:
         missing = None if category.names.dtype == object else np.nan
         columns[category.column] = look_up(category.names, cells[:, category.column], missing)
-    for column in set(np.flatnonzero(booleans)) - {category.column for category in categories}:
-        if not np.isnan(columns[column]).any():
-            columns[column] = columns[column].astype(bool)
+    for j in np.flatnonzero(whole):
+        column = columns[j]
+        if column.dtype != object and ((column % 1 == 0) & (abs(column) < 2**53)).all():
+            columns[j] = column.astype(bool if booleans[j] else np.int64)
     return columns
 
 
