@@ -66,6 +66,7 @@ nav:
       - From sklvq, faiss or KMeans: switching.md
       - Gallery: gallery.md
   - Classify:
+      - Tables as they are: tables.md
       - The LVQ classifiers: classifiers.md
       - Reading a model: reading.md
       - Distances: distances.md
