@@ -29,18 +29,25 @@ def pruned(
     def loss(factors: Array) -> float:
         return float(weights @ np.log(factors @ votes / (factors @ own_votes)))
 
+    def wins(factors: Array, votes: Array) -> Array:
+        return votes @ (weights / (factors @ votes)) + 1e-9
+
     def refitted(factors: Array) -> Array:
         """Iterative scaling: each prototype comes to win as much as it wins of its own class."""
         for _ in range(_SCALING_STEPS):
-            due, won = (v @ (weights / (factors @ v)) for v in (own_votes, votes))
-            factors = factors * ((due + 1e-9) / (won + 1e-9)).clip(0.5, 2)
+            factors = factors * (wins(factors, own_votes) / wins(factors, votes)).clip(0.5, 2)
         return factors
+
+    def bequeathed(factors: Array, k: int) -> Array:
+        """The others of its class grow by the rows that they take over from prototype k."""
+        left = np.where(np.arange(len(factors)) == k, 0, factors)
+        return left * (wins(left, own_votes) / wins(factors, own_votes)).clip(max=2)
 
     limit = loss(refitted(factors)) * (1 + _LOSS_SHARE) + min(_LOSS_SUM, 0.01 * total)
     usefulness = (own_votes / own_votes.sum(axis=0)) @ weights
     for k in np.argsort(usefulness, kind="stable"):
         if np.count_nonzero(factors[mixture.labels == mixture.labels[k]]) > 1:
-            without = refitted(np.where(np.arange(len(factors)) == k, 0, factors))
+            without = refitted(bequeathed(factors, k))
             if loss(without) <= limit:
                 factors = without
     kept = mixture.only(factors > 0)
