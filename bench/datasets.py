@@ -48,6 +48,7 @@ TABLES = {
 TRAINING_ROWS = {"Satellite": 4435, "LetterRecognition": 16000, "DNA": 2000, "Shuttle": 5000}
 
 NINE = (*BUNDLED, "Vehicle", "Sonar", "Ionosphere", "Vowel", "Satellite")
+SIX = ("iris", "wine", "breast cancer", "Vehicle", "Ionosphere", "Vowel")
 FURTHER = (
     "Glass",
     "PimaIndiansDiabetes",
@@ -78,6 +79,12 @@ def load(name):
     X = np.column_stack([column.to_numpy(float, na_value=np.nan) for column in columns])
     y = frame[TABLES[name][0]].cat.codes.to_numpy(int)
     return np.where(np.isnan(X), np.nanmean(X, axis=0), X), y
+
+
+def with_noise(name):
+    """The set, followed by four copies of it in which each column is shuffled on its own."""
+    (X, y), rng = load(name), np.random.default_rng(0)
+    return np.hstack([X, *(rng.permuted(X, axis=0) for _ in range(4))]), y
 
 
 def splits(name):

@@ -32,8 +32,9 @@ def encoded(model):
 
 
 def ebm():
+    """With one bag in place of 14, which would take 14 times as long."""
     glassbox = pytest.importorskip("interpret.glassbox")
-    return encoded(glassbox.ExplainableBoostingClassifier(n_jobs=1, random_state=0))
+    return encoded(glassbox.ExplainableBoostingClassifier(outer_bags=1, n_jobs=1, random_state=0))
 
 
 MODELS = {

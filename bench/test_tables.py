@@ -1,0 +1,109 @@
+"""AutoLVQ on tables as they are, beside a forest, boosting, logistic regression and an EBM."""
+
+import datasets
+import numpy as np
+import pytest
+import real_tables
+from real_tables import HELD_OUT, TEN
+from sklearn.ensemble import HistGradientBoostingClassifier
+from table import Cells, duration
+from table_scoring import MODELS, cpu_seconds, mean_score, score_split
+
+pd = pytest.importorskip("pandas")
+pytestmark = [pytest.mark.peers, pytest.mark.filterwarnings("ignore")]
+
+QUICK = [name for name in MODELS if name != "EBM"]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_real_tables(name, rows):
+    ten = mean_score(name, TEN)
+    cells = {"model": name, "AUC, ten tables": f"{ten.auc:.3f}", "log-loss": f"{ten.log_loss:.3f}"}
+    cells["fitting all ten"] = duration(len(TEN) * ten.fit_seconds)
+    others = mean_score(name, HELD_OUT) if name in QUICK else None
+    cells["AUC, twenty others"] = f"{others.auc:.3f}" if others else "not run"
+    cells["their log-loss"] = f"{others.log_loss:.3f}" if others else "not run"
+    rows.append(Cells("real tables", cells))
+
+
+@pytest.mark.parametrize("table", TEN)
+def test_each_table(table, rows):
+    shape = "{:,} × {:,}".format(*real_tables.load(table)[0].shape)
+    areas = {name: f"{mean_score(name, [table]).auc:.3f}" for name in MODELS}
+    rows.append(Cells("each real table", {"table": table, "size": shape, **areas}))
+
+
+def test_against_the_forest(report):
+    for group, tables in ("ten tables", TEN), ("twenty others", HELD_OUT):
+        leads = {
+            table: mean_score("AutoLVQ", [table]).auc - mean_score("forest", [table]).auc
+            for table in tables
+        }
+        worst, n_ahead = min(leads, key=leads.get), sum(lead > 0 for lead in leads.values())
+        result = f"ahead on {n_ahead}; at worst {leads[worst]:+.3f}, on {worst}"
+        report("against the forest", group, result, "", "", "-0.03", leads[worst] >= -0.03)
+
+
+@pytest.mark.parametrize("name", ["AutoLVQ", "forest"])
+def test_numeric_sets(name, rows):
+    def accuracy(data):
+        X, y = datasets.load(data)
+        splits = datasets.splits(data)
+        return np.mean(
+            [score_split(MODELS[name](), pd.DataFrame(X), y, *s).accuracy for s in splits]
+        )
+
+    with_noise = []
+    for data in datasets.SIX:
+        X, y = datasets.with_noise(data)
+        for split in real_tables.splits(y):
+            model = MODELS[name]()
+            score = score_split(model, pd.DataFrame(X), y, *split)
+            importances = (model if name == "AutoLVQ" else model[-1]).feature_importances_
+            with_noise.append((score.accuracy, importances[X.shape[1] // 5 :].sum()))
+    figures = np.mean([accuracy(data) for data in datasets.NINE]), *np.mean(with_noise, axis=0)
+    headings = "accuracy, nine sets", "accuracy, six with noise", "importance on the noise"
+    cells = {heading: f"{figure:.3f}" for heading, figure in zip(headings, figures, strict=True)}
+    rows.append(Cells("numeric sets", {"model": name, **cells}))
+
+
+def mixed_table(n_rows, seed=0):
+    """20 numbers, half of them skewed and four with gaps, and 10 categories of 2 to 200 levels."""
+    rng = np.random.default_rng(seed)
+    z = rng.normal(size=(20, n_rows))
+    logits = z[0] + z[10] + z[1] * z[2] + np.abs(z[11]) - 1
+    z[10:] = np.exp(z[10:])
+    z[::5][rng.random((4, n_rows)) < 0.1] = np.nan
+    columns = {f"number {j}": column for j, column in enumerate(z)}
+    for j, size in enumerate((2, 2, 3, 3, 4, 5, 8, 12, 50, 200)):
+        codes = rng.integers(size, size=n_rows)
+        logits += j % 2 * 0.7 * np.sin(codes)
+        columns[f"category {j}"] = pd.Categorical.from_codes(codes, [f"L{k}" for k in range(size)])
+    return pd.DataFrame(columns), logits > rng.logistic(size=n_rows)
+
+
+def test_a_million_rows(rows):
+    """Boosting reads categories and gaps by itself, which is faster than one-hot columns."""
+    X, y = mixed_table(1_020_000)
+    test = slice(1_000_000, None)
+    for n_rows in (100_000, 1_000_000):
+        cells = {"rows": f"{n_rows:,}"}
+        for name, model in (
+            ("AutoLVQ", MODELS["AutoLVQ"]()),
+            ("boosting", HistGradientBoostingClassifier(random_state=0)),
+        ):
+            score = score_split(model, X, y, slice(n_rows), test)
+            cells |= {name: duration(score.fit_seconds), f"{name}'s AUC": f"{score.auc:.3f}"}
+        rows.append(Cells("many rows", cells))
+
+
+@pytest.mark.parametrize("table", ["credit_data", "attrition", "mlc_churn", "cells"])
+def test_predicting(table, rows):
+    X, y = real_tables.load(table)
+    new = X.sample(10_000, replace=True, random_state=0)
+    train = real_tables.splits(y)[0][0]
+    models = [MODELS[name]().fit(X.iloc[train], y[train]) for name in ("AutoLVQ", "forest")]
+    turns = [[cpu_seconds(lambda m=m: m.predict_proba(new)) for m in models] for _ in range(5)]
+    ours, theirs = np.min(turns, axis=0)
+    times = {"AutoLVQ": duration(ours), "forest": duration(theirs)}
+    rows.append(Cells("predicting", {"table": table, **times, "speed-up": f"{theirs / ours:.1f}×"}))
