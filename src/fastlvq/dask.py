@@ -24,7 +24,7 @@ from fastlvq._estimators.labels import record_class_order
 from fastlvq._remote.answers import lazy_answers
 from fastlvq._remote.blocks import Blocks
 from fastlvq._remote.graphs import no_rows
-from fastlvq._remote.sources import RemoteRows, RemoteSamples
+from fastlvq._remote.sources import RemoteSamples
 
 __all__ = ["fit", "predict"]
 
@@ -66,7 +66,9 @@ def fit(estimator: _Estimator, X: Any, y: Any = None, *, sample_weight: Any = No
         estimator._check_parameters()
         check_columns(estimator, columns, reset=True)
         estimator.__dict__.pop("labels_", None)
-        return estimator._fit_rows(RemoteRows(Blocks(X)))
+        return estimator._fit_source(
+            RemoteSamples(Blocks(X, sample_weight=None), None, estimator.n_jobs)
+        )
     if isinstance(estimator, CompetitiveLearning) and estimator._chosen_solver() == "batch":
         check_columns(estimator, columns, reset=True)
         blocks = Blocks(X, sample_weight=sample_weight)

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlvq import backend
 from fastlvq._checks import Array
 from fastlvq._clustering.statistics import RegionStatistics
 from fastlvq._kernels import regions as kernels
+from fastlvq._search.index import Search
 
 NEARBY_REGIONS = 8
 _PRIOR_ROWS = 4.0
@@ -40,7 +40,7 @@ class Gaussians(NamedTuple):
         n_axes = means.shape[1]
         # A few rows say little about a shape, so all regions start from a ball that suits the
         # distance to their neighbour. It also keeps a lone row's density low.
-        spacing = backend.k_nearest(means, means, 2, n_jobs=1)[1][:, 1] if len(means) > 1 else 1.0
+        spacing = Search(means).k_nearest(means, 2, n_jobs=1)[1][:, 1] if len(means) > 1 else 1.0
         prior = _PRIOR_ROWS * np.maximum(spacing, 1e-60) / 6
         # A region is a tile cut from a smooth density; blurred tiles overlap as they should.
         isotropic = (prior + _BLUR * (prior + statistics.squared_errors)) / n_axes
@@ -52,7 +52,7 @@ class Gaussians(NamedTuple):
 
     def posterior(self, points: Array, region_labels: Array) -> Posterior:
         k = min(NEARBY_REGIONS, len(self.means))
-        nearby = backend.k_nearest(points, self.means, k, n_jobs=1)[0]
+        nearby = Search(self.means).k_nearest(points, k, n_jobs=1)[0]
         result = Posterior(
             nearby, np.empty(nearby.shape), np.empty(len(points)), np.empty(len(points), np.intp)
         )

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from fastlvq import backend
 from fastlvq._checks import Array
 from fastlvq._clustering.statistics import RegionStatistics
 from fastlvq._clustering.survey import group_by_region
 from fastlvq._kernels import regions as kernels
+from fastlvq._search.index import Search
 from fastlvq._threads import row_chunks, run_chunks
 
 # Times the quantisation error per axis; it makes flat and one-point regions invertible.
@@ -42,7 +42,7 @@ def kullback_leibler(
     The expectation under a region's density is the mean over the rows that define it.
     """
     n_regions = len(statistics.counts)
-    region = backend.nearest(sample, statistics.origins, n_jobs=n_jobs)[0]
+    region = Search(statistics.origins).nearest(sample, n_jobs=n_jobs)[0]
     groups = [rng.permutation(rows)[:PARZEN_ROWS] for rows in group_by_region(sample, region)]
     points = np.concatenate(groups)
     sizes = np.array([len(rows) for rows in groups])
@@ -53,7 +53,7 @@ def kullback_leibler(
     def measure(regions: slice) -> None:
         for own in range(regions.start, regions.stop):
             logs = np.empty((sizes[own], n_regions))
-            squared = backend.pairwise(groups[own], points, n_jobs=1)
+            squared = Search(points).pairwise(groups[own], n_jobs=1)
             kernels.gaussian_log_sums(squared, starts, variance, logs)
             mean_logs[own] = logs.mean(axis=0) - np.log(sizes)
 

@@ -5,44 +5,35 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlvq import backend
 from fastlvq._checks import Array
 from fastlvq._clustering import divergences, tree, valleys
-from fastlvq._clustering.quantisation import quantise
-from fastlvq._clustering.space import Space
+from fastlvq._clustering.reading import checked_chunk, to_working
 from fastlvq._clustering.statistics import RegionStatistics
+from fastlvq._data.frame import Frame
+from fastlvq._distances.base import Distance
+from fastlvq._search.index import Search
+from fastlvq._sources.samples import Samples
+from fastlvq._threads import one_blas_thread
 
 DIVERGENCES = ("valley", "mahalanobis", "kl")
-# Several tables grow as its square.
-MAX_REGIONS = 2000
-_SAMPLE_CELLS = 2**24
-
-
-def sample_indices(
-    n_rows: int, n_features: int, max_samples: int, rng: np.random.Generator
-) -> Array:
-    """The rows to quantise, ascending. Very wide data gets fewer, to bound the memory."""
-    size = min(max_samples, max(_SAMPLE_CELLS // n_features, MAX_REGIONS))
-    if n_rows <= size:
-        return np.arange(n_rows)
-    return np.sort(rng.choice(n_rows, size, replace=False))
 
 
 class Regions(NamedTuple):
     """A partition of space: all that a chunk of rows needs in order to be summarised."""
 
-    space: Space
+    distance: Distance
+    frame: Frame
     centres: Array
 
-    @classmethod
-    def learn(cls, sample: Array, n_regions: int, rng: np.random.Generator) -> "Regions":
-        space = Space.around(sample, rng)
-        return cls(space, quantise(space.enter(sample), n_regions, rng)[0])
+    def summarise(self, samples: Samples) -> RegionStatistics:
+        search = Search(self.centres)
 
-    def summarise(self, chunk: Array) -> RegionStatistics:
-        points = self.space.enter(chunk)
-        region = backend.nearest(points, self.centres, n_jobs=1)[0]
-        return RegionStatistics.of(points, region, self.centres)
+        def task(rows: slice) -> RegionStatistics:
+            points = to_working(self.frame, checked_chunk(samples, rows, self.distance))
+            return RegionStatistics.of(points, search.nearest(points, n_jobs=1)[0], self.centres)
+
+        with one_blas_thread():
+            return samples.total(task, self.centres.size)
 
 
 def default_n_regions(divergence: str, n_rows: int) -> int:
@@ -65,7 +56,7 @@ def link(
         linkage = tree.agglomerate(
             valleys.valley_divergences(sample, means, rng, n_jobs), "average"
         )
-        closeness = backend.pairwise(means, means, n_jobs=1)
+        closeness = Search(means).pairwise(means, n_jobs=1)
         if min_cluster_size is None:
             min_cluster_size = valleys.default_min_share(len(sample)) * statistics.counts.sum()
     else:

@@ -2,7 +2,9 @@
 
 import copy
 import dataclasses
+import functools
 import math
+import operator
 import warnings
 from collections.abc import Callable
 from typing import Literal, Self
@@ -14,6 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from fastlvq._checks import (
+    CHUNK_CELLS,
     Array,
     check_choice,
     check_count,
@@ -22,16 +25,20 @@ from fastlvq._checks import (
     float_type,
     is_auto,
 )
-from fastlvq._clustering import linking, tree
+from fastlvq._clustering import linking, reading, tree
 from fastlvq._clustering.bayes import Gaussians, Posterior
-from fastlvq._clustering.rows import ArrayRows, Rows
-from fastlvq._clustering.space import Space
+from fastlvq._clustering.quantisation import quantise
+from fastlvq._clustering.statistics import RegionStatistics
+from fastlvq._data.frame import Frame
+from fastlvq._distances.fixed import as_distance
 from fastlvq._estimators import base
 from fastlvq._estimators.state import State
-from fastlvq._threads import check_jobs, one_blas_thread
+from fastlvq._sources.samples import Samples, Source
+from fastlvq._threads import check_jobs, one_blas_thread, row_chunks, run_chunks
 
 Auto = Literal["auto"]
 _REGIONS_PER_CLUSTER = 4
+_CHUNK_ROWS = 2**14
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
@@ -109,7 +116,7 @@ class RegionLinking(ClusterMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Find the clusters. A memory map is read in chunks; a failed fit changes nothing."""
         X = base.read_features(self, X, reset=True)
-        self._fit_rows(ArrayRows(X, self.n_jobs))
+        self._fit_source(self._samples(X))
         self.labels_ = self._labels(X)
         return self
 
@@ -170,7 +177,7 @@ class RegionLinking(ClusterMixin, BaseEstimator):
         found = []
         for count in np.ravel(n_regions).tolist():
             twin = clone(self).set_params(n_regions=count)
-            twin._fit_rows(ArrayRows(base.read_features(twin, X, reset=True), self.n_jobs))
+            twin._fit_source(self._samples(base.read_features(twin, X, reset=True)))
             found.append(twin.n_clusters_)
         return np.array(found, np.intp)
 
@@ -199,25 +206,30 @@ class RegionLinking(ClusterMixin, BaseEstimator):
         state.floats("_whiteners", "regions", "axes", "axes")
         state.floats("_log_weights", "regions")
 
-    def _fit_rows(self, rows: Rows) -> Self:
+    def _samples(self, X: Array) -> Samples:
+        return Samples(X, float_type(X.dtype), n_jobs=self.n_jobs)
+
+    def _fit_source(self, source: Source) -> Self:
         """All of ``fit`` but ``labels_`` and the names of features, on rows kept anywhere."""
         self._check_parameters()
-        rng = np.random.default_rng(base.draw_seed(self.random_state))
-        n_rows, n_features = rows.shape
-        sample = rows.take(linking.sample_indices(n_rows, n_features, self.max_samples, rng))
-        regions = linking.Regions.learn(sample, self._count_regions(n_rows, len(sample)), rng)
-        statistics = rows.total(regions.summarise).occupied()
-        points = regions.space.enter(sample)
+        seed, distance = base.draw_seed(self.random_state), as_distance(None)
+        rng = np.random.default_rng(seed)
+        n_rows = source.reduce(functools.partial(reading.count_rows, distance), operator.add)
+        sample = reading.draw_sample(source, n_rows, self.max_samples, seed)[0]
+        with one_blas_thread():
+            frame = Frame.around(sample, reading.MAX_AXES)
+            points = reading.to_working(frame, sample)
+        centres = quantise(points, self._count_regions(n_rows, len(sample)), rng)[0]
+        regions = linking.Regions(distance, frame, centres)
+        statistics = source.reduce(regions.summarise, RegionStatistics.plus).occupied()
         smallest = None if self.min_cluster_size == "auto" else self.min_cluster_size
         with one_blas_thread():
             self.links_, heights = linking.link(
                 self.divergence, statistics, points, smallest, rng, self.n_jobs
             )
             gaussians = Gaussians.of(statistics)
-            self.prototypes_ = regions.space.leave(statistics.means).astype(
-                float_type(sample.dtype)
-            )
-        self._origin, self._unit, self._axes = regions.space
+            self.prototypes_ = frame.to_user(statistics.means).astype(source.dtype)
+        self._origin, self._unit, self._axes = frame.offset, frame.unit, frame.basis
         self._means, self._whiteners, self._log_weights = gaussians
         self._divergence = self.divergence
         self.n_regions_ = len(statistics.counts)
@@ -253,7 +265,7 @@ class RegionLinking(ClusterMixin, BaseEstimator):
         n_clusters = self.n_clusters or 1
         limits = {
             f"the number of rows (n_samples={n_rows})": n_rows,
-            f"the limit of {linking.MAX_REGIONS} regions": linking.MAX_REGIONS,
+            f"the limit of {reading.MAX_REGIONS} regions": reading.MAX_REGIONS,
             f"max_samples={self.max_samples}": self.max_samples,
         }
         if self.n_regions == "auto":
@@ -298,11 +310,15 @@ class RegionLinking(ClusterMixin, BaseEstimator):
         )
 
     def _fill(self, out: Array, X: Array, read: Callable[[Posterior], Array]) -> Array:
-        space = Space(self._origin, self._unit, self._axes)
+        frame = Frame.isotropic(self._origin, self._unit, self._axes)
         gaussians = Gaussians(self._means, self._whiteners, self._log_weights)
+        samples, distance = self._samples(X), as_distance(None)
 
-        def visit(rows: slice, chunk: Array) -> None:
-            out[rows] = read(gaussians.posterior(space.enter(chunk), self.region_labels_))
+        def task(rows: slice) -> None:
+            points = reading.to_working(frame, reading.checked_chunk(samples, rows, distance))
+            out[rows] = read(gaussians.posterior(points, self.region_labels_))
 
-        ArrayRows(X, self.n_jobs).each(visit, n_outputs=out[:1].size)
+        max_rows = min(_CHUNK_ROWS, CHUNK_CELLS // max(X.shape[1], out[:1].size))
+        with one_blas_thread():
+            run_chunks(task, row_chunks(len(X), 1, max_rows=max_rows), self.n_jobs)
         return out

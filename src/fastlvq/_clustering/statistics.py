@@ -28,7 +28,7 @@ class RegionStatistics:
         kernels.add_moments(points, region, origins, *moments)
         return cls(origins, *moments)
 
-    def __add__(self, other: "RegionStatistics") -> "RegionStatistics":
+    def plus(self, other: "RegionStatistics") -> "RegionStatistics":
         return RegionStatistics(
             self.origins,
             self.counts + other.counts,

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlvq import backend
 from fastlvq._checks import Array
 from fastlvq._clustering import tree
 from fastlvq._clustering.statistics import RegionStatistics
 from fastlvq._kernels import regions as kernels
+from fastlvq._search.index import Search
 
 _CANDIDATE_NEIGHBOURS = 10
 _MAX_RUNGS = 48
@@ -48,7 +48,7 @@ def adjacent_pairs(squared: Array) -> Array:
 
 def take_survey(points: Array, region: Array, centres: Array) -> Survey:
     """Survey two or more distinct centres, each of which has points."""
-    between = backend.pairwise(centres, centres, n_jobs=1)
+    between = Search(centres).pairwise(centres, n_jobs=1)
     links = adjacent_pairs(between)
     squared_lengths = between[tuple(links.T)]
     # The lowest rung is a ball that just fits on a short link; the top one spans half the data.
@@ -65,7 +65,7 @@ def take_survey(points: Array, region: Array, centres: Array) -> Survey:
         at_centres = np.zeros((len(centres), n_rungs, 2))
         for start in range(0, len(members), _BLOCK_ROWS):
             block = members[start : start + _BLOCK_ROWS]
-            squared = backend.pairwise(block, scaled_centres, n_jobs=1)
+            squared = Search(scaled_centres).pairwise(block, n_jobs=1)
             kernels.add_to_ladders(squared, links, squared_lengths, at_centres, at_midpoints)
             kernels.add_to_profiles(
                 squared, own, links, squared_lengths, _STATIONS, _HALF_WIDTH, profiles

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from fastlvq import backend
 from fastlvq._checks import Array
 from fastlvq._clustering.quantisation import quantise
 from fastlvq._clustering.survey import take_survey
 from fastlvq._kernels.valleys import merge_heights
+from fastlvq._search.index import Search
 from fastlvq._threads import run_chunks
 
 # docs/clustering.md says what each constant means, and which data they were chosen on.
@@ -56,7 +56,7 @@ def valley_divergences(
         centres, region = quantise(sample, counts[run], generators[run])
         if len(centres) > 1:
             heights = merge_heights(take_survey(sample, region, centres), rule)
-            home = backend.nearest(means, centres, n_jobs=1)[0]
+            home = Search(centres).nearest(means, n_jobs=1)[0]
             votes[:, :, run] = np.maximum(heights + OFFSET, 0)[home[:, None], home]
 
     run_chunks(vote, [slice(run, run + 1) for run in range(N_QUANTISATIONS)], n_jobs)

@@ -7,8 +7,11 @@ import math
 import numpy as np
 
 from fastlvq._checks import Array, contiguous
-from fastlvq._data.axes import principal_axes
+from fastlvq._data.axes import leading_axes, principal_axes
 from fastlvq._data.summary import Summary
+
+# In units of a typical row's distance from the middle.
+_FAR_ROW = 10.0
 
 
 def check_spread(lowest: Array, highest: Array, dtype: np.dtype) -> None:
@@ -52,6 +55,31 @@ class Frame:
 
     def selecting(self, selected: Array) -> "Frame":
         return dataclasses.replace(self, selected=selected, varies=self.varies & selected)
+
+    @classmethod
+    def isotropic(cls, offset: Array, unit: float, basis: Array | None = None) -> "Frame":
+        """Coordinates in double precision, in which all features have the one ``unit``."""
+        units, varies = np.full(len(offset), unit), np.ones(len(offset), bool)
+        return cls(offset, units, unit, varies, np.dtype(np.float64), basis)
+
+    @classmethod
+    def around(cls, rows: Array, most_axes: int) -> "Frame":
+        """Centred on the bulk of the rows and scaled to it, whatever a few wild ones hold.
+
+        If there are more features than ``most_axes``, so many principal axes take their place.
+        """
+        offset = np.median(rows, axis=0).astype(np.float64)
+        centred = rows - offset
+        extents = np.abs(centred).max(axis=1)
+        unit = float(np.median(extents[extents > 0])) if extents.any() else 1.0
+        if rows.shape[1] <= most_axes:
+            return cls.isotropic(offset, unit)
+        # A far row keeps its direction, but cannot claim an axis by its length alone.
+        centred /= np.maximum(extents / _FAR_ROW, unit)[:, None]
+        centred = (centred - centred.mean(axis=0)).astype(np.float32)
+        # Spare axes make the leading ones converge in a few iterations.
+        axes = leading_axes(centred, min(2 * most_axes, rows.shape[1]))
+        return cls.isotropic(offset, unit, np.ascontiguousarray(axes[:, :most_axes].T))
 
     def within_span(self, rows: Array) -> "Frame":
         """Confine training to the span of these working rows, if they leave a direction empty."""

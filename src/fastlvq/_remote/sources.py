@@ -11,8 +11,6 @@ import numpy as np
 from dask.sizeof import sizeof
 
 from fastlvq._checks import Array, as_weights
-from fastlvq._clustering.rows import ArrayRows
-from fastlvq._clustering.statistics import RegionStatistics
 from fastlvq._data.summary import Summary
 from fastlvq._distances.base import Distance
 from fastlvq._estimators.labels import (
@@ -76,21 +74,6 @@ class RemoteSamples:
         return 2 * 8 * model.size
 
 
-class RemoteRows:
-    """The ``Rows`` of region linking."""
-
-    def __init__(self, blocks: Blocks) -> None:
-        self.shape, self.matrices, self.starts = blocks.shape, blocks.matrices, blocks.starts
-
-    def take(self, indices: Array) -> Array:
-        wanted = np.split(indices, np.searchsorted(indices, self.starts[1:]))
-        return np.concatenate(dask.compute(*apply(_take, self.matrices, self.starts, wanted)))
-
-    def total(self, summarise: Callable[[Array], RegionStatistics]) -> RegionStatistics:
-        job = functools.partial(_region_statistics, summarise)
-        return total(apply(job, self.matrices, self.starts), operator.add)
-
-
 def _checked_weights(weights: Array | None, n_rows: int, first_row: int) -> Array | None:
     try:
         return None if weights is None else as_weights(weights, "sample_weight", n_rows)
@@ -133,13 +116,3 @@ def _samples(
 
 def _gradient(model: Model, samples: Samples) -> Gradient:
     return samples.gradient_function(model)(model)
-
-
-def _take(X: Array, first_row: int, indices: Array) -> Array:
-    return ArrayRows(X, 1, first_row).take(indices - first_row)
-
-
-def _region_statistics(
-    summarise: Callable[[Array], RegionStatistics], X: Array, first_row: int
-) -> RegionStatistics:
-    return ArrayRows(X, 1, first_row).total(summarise)
