@@ -66,10 +66,10 @@ def gaussians(rng, k, sizes, spacing, d=2, stretch=1.0, noise=0.0):
     return join(parts, rng, noise)
 
 
-def springs(rng, n=1000, noise=0.05):
+def springs(rng, n=1000, noise=0.05, turns=2):
     parts = []
     for phase in (0, np.pi):
-        t = rng.uniform(0, 2 * TAU, n)
+        t = rng.uniform(0, turns * TAU, n)
         parts.append(blur(rng, noise, np.cos(t + phase), np.sin(t + phase), t / np.pi))
     return join(parts)
 

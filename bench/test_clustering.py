@@ -1,104 +1,167 @@
-"""Clustering: agreement with known labels, speed, and growth with the number of rows."""
+"""RegionLinking: agreement with known labels, stability, speed, and what each constant earns."""
 
-from pathlib import Path
+import hashlib
+import itertools
 
+import cluster_peers as peers
 import cluster_shapes
 import numpy as np
 import pytest
+from cluster_data import HELD_OUT, SIX, agreement, best_agreement, collection, table
 from memory import megabytes, peak_bytes
-from sklearn.cluster import HDBSCAN
+from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
-from sklearn.mixture import GaussianMixture
-from table import duration, speed_row
-from timing import best_times, elapsed
+from table import Cells, duration
+from threadpoolctl import threadpool_limits
+from timing import elapsed
 
 from fastlvq import RegionLinking
 
 pytestmark = [pytest.mark.peers, pytest.mark.filterwarnings("ignore::FutureWarning")]
 SEEDS = range(3)
+COMPARED = ("six real tables", "held-out tables", "public shapes", "held-out shapes")
+PEER_LIMIT = 25
 
 
-def agreement(labels, truth):
-    """Points of the label 0 are background noise, and are not scored."""
-    return adjusted_rand_score(truth[truth > 0], labels[truth > 0])
+def our_scores(X, truths):
+    """Without k and with it. On rows that are all in the sample, every seed gives one result."""
+    seeds = SEEDS if len(X) > RegionLinking().max_samples else SEEDS[:1]
+    scores = []
+    for model in (RegionLinking(random_state=seed, n_jobs=1).fit(X) for seed in seeds):
+        told = (agreement(model.relink(X, n_clusters=int(y.max())).labels_, y) for y in truths)
+        scores.append((best_agreement(model.labels_, truths), max(told)))
+    return np.mean(scores, axis=0)
 
 
-def public_sets(folder):
-    if folder is None:
-        pytest.skip("pass --clustering-data=FOLDER, a copy of gagolews/clustering-data-v1")
-    for path in sorted(Path(folder).glob("*/*.data.gz")):
-        names = sorted(path.parent.glob(path.name.replace("data.gz", "labels*.gz")))
-        yield np.loadtxt(path, ndmin=2), [np.loadtxt(name, dtype=int) for name in names]
+def peer_scores(X, truths):
+    def told(peer, seeds=SEEDS):
+        by_seed = [max(agreement(peer(X, int(y.max()), s), y) for y in truths) for s in seeds]
+        return float(np.mean(by_seed))
 
-
-def generated_sets(families):
-    for family in families:
-        for seed in SEEDS:
-            X, y = family(np.random.default_rng(1000 + seed))
-            yield X, [y]
-
-
-def scores(X, truths):
-    """Each method's agreement with the labelling that suits it best."""
-
-    def free(labels):
-        return max(agreement(labels, truth) for truth in truths)
-
-    def told(cluster):
-        return max(agreement(cluster(int(truth.max())), truth) for truth in truths)
-
-    models = [RegionLinking(random_state=seed).fit(X) for seed in SEEDS]
+    sizes = ({}, {"min_cluster_size": max(10, len(X) // 50)})
     return {
-        "free": np.mean([free(model.labels_) for model in models]),
-        "told": np.mean([told(lambda k, m=m: m.relink(X, n_clusters=k).labels_) for m in models]),
-        "HDBSCAN": free(HDBSCAN().fit_predict(X)),
-        "coarse": free(HDBSCAN(min_cluster_size=max(10, len(X) // 50)).fit_predict(X)),
-        "mixture": told(lambda k: GaussianMixture(k, random_state=0).fit_predict(X)),
+        "Leiden": [np.mean([best_agreement(peers.leiden(X, seed), truths) for seed in SEEDS])],
+        "HDBSCAN": [best_agreement(peers.hdbscan(X, **size), truths) for size in sizes],
+        "fast-hdbscan": [best_agreement(peers.fast_hdbscan(X, **size), truths) for size in sizes],
+        "Genie": [told(peers.genie, SEEDS[:1])],
+        "k-means": [told(peers.k_means)],
+        "Gaussian mixture": [told(peers.mixture)],
     }
 
 
-@pytest.mark.parametrize(
-    ("kind", "targets"), [("public", (0.83, 0.87)), ("held-out generated", (0.78, 0.87))]
-)
-def test_agreement(kind, targets, pytestconfig, report):
-    sets = (
-        public_sets(pytestconfig.option.clustering_data)
-        if kind == "public"
-        else generated_sets(cluster_shapes.HELD_OUT)
-    )
-    results = [scores(X, truths) for X, truths in sets]
-    mean = {name: np.mean([result[name] for result in results]) for name in results[0]}
-    peers = (
-        f"HDBSCAN {max(mean['HDBSCAN'], mean['coarse']):.3f}",
-        f"GaussianMixture {mean['mixture']:.3f}",
-    )
-    for name, case, peer, target in zip(
-        ("free", "told"), ("k not given", "k given"), peers, targets, strict=True
+def kept_peer_scores(cache, X, truths):
+    """Peers are slow, so pytest keeps their scores until it is run with ``--cache-clear``."""
+    key = f"cluster-peers/{hashlib.sha256(X.tobytes()).hexdigest()[:16]}"
+    if cache.get(key, None) is None:
+        with threadpool_limits(1):
+            cache.set(key, peer_scores(X, truths))
+    return cache.get(key, None)
+
+
+@pytest.mark.parametrize("name", COMPARED)
+def test_agreement(name, pytestconfig, rows):
+    sets = collection(name, pytestconfig.option.clustering_data)
+    others = [kept_peer_scores(pytestconfig.cache, *problem) for problem in sets]
+    # A peer with two settings gets the one that is better on the whole collection.
+    best = {peer: np.mean([each[peer] for each in others], axis=0).max() for peer in others[0]}
+    ours = np.mean([our_scores(*problem) for problem in sets], axis=0)
+    for group, score, names in zip(
+        ("k not given", "k given"), ours, (list(best)[:3], list(best)[3:]), strict=True
     ):
-        case = f"{len(results)} {kind} sets, {case}"
-        ours = mean[name]
-        report("cluster agreement", case, f"{ours:.3f}", peer, "", f"{target}", ours >= target)
+        cells = {"data": f"{name} ({len(sets)})", "RegionLinking": f"{score:.3f}"}
+        rows.append(Cells(f"clusters, {group}", cells | {n: f"{best[n]:.3f}" for n in names}))
+
+
+def test_each_table(pytestconfig, rows):
+    for name in (*SIX, *HELD_OUT):
+        X, truths = table(name)
+        others, (free, told) = (
+            kept_peer_scores(pytestconfig.cache, X, truths),
+            our_scores(X, truths),
+        )
+        cells = {
+            "table": name + " (held out)" * (name in HELD_OUT),
+            "k not given": f"{free:.2f}",
+            "Leiden": f"{others['Leiden'][0]:.2f}",
+            "k given": f"{told:.2f}",
+            "k-means": f"{others['k-means'][0]:.2f}",
+        }
+        rows.append(Cells("clusters, each table", cells))
+
+
+@pytest.mark.parametrize("name", ["public shapes, rounded", "public shapes, each row five times"])
+def test_ties(name, pytestconfig, rows):
+    sets = collection(name, pytestconfig.option.clustering_data)
+    free, told = np.mean([our_scores(*problem) for problem in sets], axis=0)
+    result = f"{free:.3f} without k, and {told:.3f} with it"
+    rows.append(Cells("cluster robustness", {"case": name, "result": result}))
+
+
+def test_stability(rows):
+    by_seed, by_rows = [], []
+    for X, _ in map(table, SIX):
+        labels = [RegionLinking(random_state=seed, n_jobs=1).fit_predict(X) for seed in SEEDS]
+        by_seed += itertools.starmap(adjusted_rand_score, itertools.combinations(labels, 2))
+        parts = [np.random.default_rng(s).permutation(len(X))[: len(X) * 9 // 10] for s in SEEDS]
+        labels = [RegionLinking(n_jobs=1).fit(X[part]).predict(X) for part in parts]
+        by_rows += itertools.starmap(adjusted_rand_score, itertools.combinations(labels, 2))
+    for what, scores in (("seeds", by_seed), ("draws of 90% of the rows", by_rows)):
+        case = f"six real tables, agreement between two {what}"
+        rows.append(Cells("cluster robustness", {"case": case, "result": f"{np.mean(scores):.3f}"}))
+
+
+def test_noise(rows):
+    found = [RegionLinking(n_jobs=1).fit(X).n_clusters_ for X, _ in collection("noise", None)]
+    case = "Gaussian or uniform noise in 1 to 100 dimensions"
+    result = f"one cluster in {found.count(1)} sets of {len(found)}"
+    rows.append(Cells("cluster robustness", {"case": case, "result": result}))
+
+
+@pytest.mark.parametrize(("turns", "n_rows"), [(2, 1000), (3, 2500)])
+def test_springs(turns, n_rows, rows):
+    n_exact = 0
+    for seed in range(10):
+        X, y = cluster_shapes.springs(np.random.default_rng(1000 + seed), n_rows, turns=turns)
+        n_exact += agreement(RegionLinking(random_state=seed, n_jobs=1).fit_predict(X), y) == 1
+    case = f"two springs of {turns} turns and {n_rows:,} rows each"
+    result = f"every row right in {n_exact} draws of 10"
+    rows.append(Cells("cluster robustness", {"case": case, "result": result}))
 
 
 def springs(n_rows):
     return cluster_shapes.springs(np.random.default_rng(0), n_rows // 2)
 
 
-def test_against_hdbscan(rows):
-    """HDBSCAN gets a tenth of the rows. It is slower than linear, so ten times that favours it."""
-    (X, y), fewer = springs(1_000_000), springs(100_000)[0]
+def blobs(n_rows):
+    X, y = make_blobs(n_rows, 50, centers=10, cluster_std=3, random_state=0)
+    return X, y + 1
+
+
+@pytest.mark.parametrize(("make", "n_rows"), [(springs, 10**6), (blobs, 10**5)])
+def test_speed(make, n_rows, rows):
+    X, y = make(n_rows)
     model = RegionLinking(random_state=0, n_jobs=1)
-    peers = {"tenth": lambda: HDBSCAN().fit(fewer)}
-    seconds, others = best_times(lambda: model.fit(X), peers, rounds=1)
-    peer = {"HDBSCAN on a tenth of the rows, times ten:": 10 * others["tenth"]}
-    rows.append(speed_row("cluster speed", "`RegionLinking`, 1,000,000 × 3", seconds, peer, 30))
+    calls = {
+        "fast-hdbscan": peers.fast_hdbscan,
+        "HDBSCAN": peers.hdbscan,
+        "Leiden": lambda X: peers.leiden(X, 0),
+    }
+    with threadpool_limits(1):
+        pytest.importorskip("numba").set_num_threads(1)
+        for call in (model.fit, *calls.values()):
+            call(X[:: n_rows // 2000].copy())  # Imports and compiles.
+        cells = {"rows": f"{n_rows:,} × {X.shape[1]}, {make.__name__}"}
+        cells["RegionLinking"] = duration(elapsed(lambda: model.fit(X)))
+        for name, call in calls.items():
+            seconds = peers.seconds_within(PEER_LIMIT, lambda call=call: call(X))
+            cells[name] = f"over {PEER_LIMIT} s" if seconds is None else duration(seconds)
+    rows.append(Cells("cluster speed", cells))
     assert agreement(model.labels_, y) > 0.99
 
 
-@pytest.mark.parametrize("n_rows", [10**5, 10**6, 10**7])
-def test_growth(n_rows, report):
+@pytest.mark.parametrize("n_rows", [10**4, 10**5, 10**7])
+def test_growth(n_rows, rows):
     X, model = springs(n_rows)[0], RegionLinking(random_state=0, n_jobs=1)
-    seconds = elapsed(lambda: model.fit(X))
-    peak = peak_bytes(lambda: model.fit(X))
-    case, result = f"`RegionLinking`, {n_rows:,} × 3", megabytes(peak)
-    report("cluster growth", case, duration(seconds), result=result)
+    seconds, peak = elapsed(lambda: model.fit(X)), peak_bytes(lambda: model.fit(X))
+    cells = {"rows": f"{n_rows:,} × 3", "time": duration(seconds), "memory": megabytes(peak)}
+    rows.append(Cells("cluster growth", cells))

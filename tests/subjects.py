@@ -135,6 +135,8 @@ def _variants(cls):
     if cls is fastlvq.GLVQ:
         for solver in ("lbfgs", "sgd"):
             yield from ({"distance": distance, "solver": solver} for distance in DIFFERENTIABLE)
+    elif cls is fastlvq.RegionLinking:
+        yield {"distance": d.Cosine()}
     else:
         yield from ({"distance": distance} for distance in (d.Minkowski(1), d.KullbackLeibler()))
 

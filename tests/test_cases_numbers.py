@@ -44,8 +44,12 @@ def test_a_small_but_real_spread_counts(column):
 
 @each_subject(lambda s: s.is_plain and "distance" in s.params and not s.is_pairwise)
 def test_data_too_small_for_single_precision_is_refused(subject):
+    tiny = (X * 1e-25).astype(np.float32)
+    if subject.name == "RegionLinking":  # It works in double precision, and so can answer.
+        np.testing.assert_array_equal(subject.predictions(tiny, y), subject.clean_predictions)
+        return
     with pytest.raises(ValueError, match="underflow float32"):
-        subject.fit((X * 1e-25).astype(np.float32), y)
+        subject.fit(tiny, y)
 
 
 def test_a_failed_line_search_warns():

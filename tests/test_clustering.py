@@ -72,7 +72,7 @@ def three_regions():
     groups = [BLOBS[code == BLOB_LABELS][: 20 + 10 * code] / 5 for code in range(3)]
     region = np.repeat(np.arange(3), [len(group) for group in groups])
     points, origins = np.concatenate(groups), np.array([group.mean(axis=0) for group in groups])
-    return groups, points, RegionStatistics.of(points, region, origins + 0.01)
+    return groups, points, RegionStatistics.of(points, np.ones(90), region, origins + 0.01)
 
 
 @pytest.mark.kernel

@@ -61,13 +61,11 @@ def fit(estimator: _Estimator, X: Any, y: Any = None, *, sample_weight: Any = No
     """
     columns = no_rows(X)
     if isinstance(estimator, RegionLinking):
-        if sample_weight is not None:
-            raise ValueError("RegionLinking takes no sample_weight.")
         estimator._check_parameters()
         check_columns(estimator, columns, reset=True)
         estimator.__dict__.pop("labels_", None)
         return estimator._fit_source(
-            RemoteSamples(Blocks(X, sample_weight=None), None, estimator.n_jobs)
+            RemoteSamples(Blocks(X, sample_weight=sample_weight), None, estimator.n_jobs)
         )
     if isinstance(estimator, CompetitiveLearning) and estimator._chosen_solver() == "batch":
         check_columns(estimator, columns, reset=True)

@@ -6,7 +6,9 @@ values in the user's units, where the steps' scaling can be undone.
 """
 
 from fastlvq._inspection.cases import Cases, Exemplars, exemplars
+from fastlvq._inspection.clusters import Clusters, clusters
 from fastlvq._inspection.curves import Calibration, DecisionCurve, PrecisionRecall
+from fastlvq._inspection.cuts import Alternative
 from fastlvq._inspection.explain import explain, explain_rows
 from fastlvq._inspection.explanation import Explanation, Explanations
 from fastlvq._inspection.intervals import Interval
@@ -19,12 +21,15 @@ from fastlvq._inspection.relevance import Relevances, relevances
 from fastlvq._inspection.result import LearningCurve, Study
 from fastlvq._inspection.roc import Roc
 from fastlvq._inspection.study import study
+from fastlvq._inspection.traits import Trait
 from fastlvq._report.report import report
 
 __all__ = [
     "AboveNoise",
+    "Alternative",
     "Calibration",
     "Cases",
+    "Clusters",
     "Comparison",
     "DecisionCurve",
     "Difference",
@@ -41,6 +46,8 @@ __all__ = [
     "Relevances",
     "Roc",
     "Study",
+    "Trait",
+    "clusters",
     "exemplars",
     "explain",
     "explain_rows",

@@ -1,11 +1,17 @@
 """The two divergences between regions of Martins, Dória Neto and de Melo."""
 
+import math
+
 import numpy as np
 
 from fastlvq._checks import Array
+from fastlvq._clustering import tree
+from fastlvq._clustering.linker import Regions, Request, Sample
+from fastlvq._clustering.reading import MAX_AXES, to_working
 from fastlvq._clustering.statistics import RegionStatistics
-from fastlvq._clustering.survey import group_by_region
+from fastlvq._data.frame import Frame
 from fastlvq._kernels import regions as kernels
+from fastlvq._kmeans.solver import kmeans
 from fastlvq._search.index import Search
 from fastlvq._threads import row_chunks, run_chunks
 
@@ -13,6 +19,49 @@ from fastlvq._threads import row_chunks, run_chunks
 RIDGE = 1e-3
 # Parzen sums cost the square of the rows, so each region lends them at most this many.
 PARZEN_ROWS = 64
+
+
+class _QuantisedLinker:
+    """The paper's method: quantise, and link the regions whose divergence is low."""
+
+    def __init__(self, sample: Sample, request: Request) -> None:
+        self.request, self.rng = request, np.random.default_rng(request.seed)
+        self.row_weight = sample.row_weight
+        frame = Frame.around(sample.rows, MAX_AXES)
+        self.points = to_working(frame, sample.rows)
+        n_rows = min(sample.weights.sum() / self.row_weight, request.max_samples)
+        count = min(request.count_regions(math.ceil(math.sqrt(round(n_rows)))), len(self.points))
+        centres = kmeans(
+            self.points, sample.weights, count, self.rng, n_jobs=request.n_jobs
+        ).centres
+        centres = centres[np.unique(Search(centres).nearest(self.points, n_jobs=1)[0])]
+        self.regions = Regions(frame, centres, np.full(len(centres), np.inf))
+
+    def divergences(self, statistics: RegionStatistics) -> Array:
+        raise NotImplementedError
+
+    def link(self, statistics: RegionStatistics, occupied: Array) -> tuple[Array, Array]:
+        table = self.divergences(statistics)
+        smallest = self.request.min_cluster_size or 0
+        return tree.spanning_links(
+            tree.agglomerate(table, "single"), table, statistics.counts, smallest
+        )
+
+    def threshold(self, heights: Array) -> float:
+        return tree.widest_plateau(heights)
+
+    def limit_reached(self, n_clusters: int) -> str | None:
+        return None
+
+
+class MahalanobisLinker(_QuantisedLinker):
+    def divergences(self, statistics: RegionStatistics) -> Array:
+        return mahalanobis(statistics)
+
+
+class KullbackLeiblerLinker(_QuantisedLinker):
+    def divergences(self, statistics: RegionStatistics) -> Array:
+        return kullback_leibler(statistics, self.points, self.rng, self.request.n_jobs)
 
 
 def error_per_axis(statistics: RegionStatistics) -> float:
@@ -43,7 +92,8 @@ def kullback_leibler(
     """
     n_regions = len(statistics.counts)
     region = Search(statistics.origins).nearest(sample, n_jobs=n_jobs)[0]
-    groups = [rng.permutation(rows)[:PARZEN_ROWS] for rows in group_by_region(sample, region)]
+    members = np.split(sample[np.argsort(region, kind="stable")], np.bincount(region).cumsum()[:-1])
+    groups = [rng.permutation(rows)[:PARZEN_ROWS] for rows in members]
     points = np.concatenate(groups)
     sizes = np.array([len(rows) for rows in groups])
     starts = np.r_[0, sizes.cumsum()].astype(np.intp)

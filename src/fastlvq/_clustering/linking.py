@@ -1,74 +1,62 @@
 """Region linking from a bounded sample and summed statistics, wherever the rows are kept."""
 
-import math
+import functools
+import operator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from fastlvq._checks import Array
-from fastlvq._clustering import divergences, tree, valleys
-from fastlvq._clustering.reading import checked_chunk, to_working
+from fastlvq._clustering import reading
+from fastlvq._clustering.bayes import Gaussians
+from fastlvq._clustering.census import Census, far_groups, take_census
+from fastlvq._clustering.divergences import KullbackLeiblerLinker, MahalanobisLinker
+from fastlvq._clustering.linker import Linker, Request, Sample
+from fastlvq._clustering.observations import distinct_rows
 from fastlvq._clustering.statistics import RegionStatistics
-from fastlvq._data.frame import Frame
-from fastlvq._distances.base import Distance
-from fastlvq._search.index import Search
-from fastlvq._sources.samples import Samples
+from fastlvq._clustering.valleys import ValleyLinker
+from fastlvq._sources.samples import Source
 from fastlvq._threads import one_blas_thread
 
-DIVERGENCES = ("valley", "mahalanobis", "kl")
+DIVERGENCES: dict[str, Callable[[Sample, Request], Linker]] = {
+    "valley": ValleyLinker,
+    "mahalanobis": MahalanobisLinker,
+    "kl": KullbackLeiblerLinker,
+}
 
 
-class Regions(NamedTuple):
-    """A partition of space: all that a chunk of rows needs in order to be summarised."""
+class LinkedRegions(NamedTuple):
+    """``links`` span the regions, and ``heights`` are their divergences, in ascending order."""
 
-    distance: Distance
-    frame: Frame
-    centres: Array
-
-    def summarise(self, samples: Samples) -> RegionStatistics:
-        search = Search(self.centres)
-
-        def task(rows: slice) -> RegionStatistics:
-            points = to_working(self.frame, checked_chunk(samples, rows, self.distance))
-            return RegionStatistics.of(points, search.nearest(points, n_jobs=1)[0], self.centres)
-
-        with one_blas_thread():
-            return samples.total(task, self.centres.size)
+    linker: Linker
+    statistics: RegionStatistics
+    gaussians: Gaussians
+    links: Array
+    heights: Array
+    sample: Sample
 
 
-def default_n_regions(divergence: str, n_rows: int) -> int:
-    if divergence == "valley":
-        return valleys.default_n_regions(n_rows)
-    return math.ceil(math.sqrt(n_rows))
+def link_regions(source: Source, divergence: str, request: Request) -> LinkedRegions:
+    n_rows = source.reduce(functools.partial(reading.count_rows, request.distance), operator.add)
+    if not n_rows:
+        raise ValueError("Every sample weight is zero, but at least one must be positive.")
+    rows, weights = reading.draw_sample(source, n_rows, request.max_samples, request.seed)
+    drawn = Sample(*distinct_rows(request.distance._reduced(rows), weights), len(rows) / n_rows)
 
+    def place(sample: Sample) -> tuple[Linker, Census]:
+        linker = DIVERGENCES[divergence](sample, request)
+        job = functools.partial(take_census, request.distance, linker.regions)
+        return linker, source.reduce(job, Census.plus)
 
-def link(
-    divergence: str,
-    statistics: RegionStatistics,
-    sample: Array,
-    min_cluster_size: float | None,
-    rng: np.random.Generator,
-    n_jobs: int | None,
-) -> tuple[Array, Array]:
-    """The links that span the regions, and their divergences in ascending order."""
-    if divergence == "valley":
-        means = statistics.means
-        linkage = tree.agglomerate(
-            valleys.valley_divergences(sample, means, rng, n_jobs), "average"
-        )
-        closeness = Search(means).pairwise(means, n_jobs=1)
-        if min_cluster_size is None:
-            min_cluster_size = valleys.default_min_share(len(sample)) * statistics.counts.sum()
-    else:
-        if divergence == "kl":
-            closeness = divergences.kullback_leibler(statistics, sample, rng, n_jobs)
-        else:
-            closeness = divergences.mahalanobis(statistics)
-        linkage = tree.agglomerate(closeness, "single")
-    return tree.spanning_links(linkage, closeness, statistics.counts, min_cluster_size or 1)
-
-
-def automatic_threshold(divergence: str, heights: Array) -> float:
-    if divergence == "valley":
-        return valleys.significant_threshold(heights)
-    return tree.widest_plateau(heights)
+    with one_blas_thread():
+        linker, census = place(drawn)
+        missed = far_groups(census, linker.regions, request)
+        if drawn.share < 1 and missed.any():
+            rows = np.concatenate([drawn.rows, census.far_rows[missed]])
+            weights = np.concatenate([drawn.weights, census.far_weights[missed]])
+            linker, census = place(Sample(*distinct_rows(rows, weights), drawn.share))
+        statistics = census.statistics.occupied()
+        counted = statistics.in_units_of(linker.row_weight)
+        links, heights = linker.link(counted, census.statistics.counts > 0)
+        return LinkedRegions(linker, statistics, Gaussians.of(counted), links, heights, drawn)

@@ -24,7 +24,7 @@ def count_rows(distance: Distance, samples: Samples) -> int:
     count = 0
     for rows in samples.chunks(8 * samples.shape[1]):
         checked_chunk(samples, rows, distance)
-        count += np.count_nonzero(samples.weights_at(rows))
+        count += int(np.count_nonzero(samples.weights_at(rows)))
     return count
 
 

@@ -2,9 +2,7 @@
 
 import copy
 import dataclasses
-import functools
 import math
-import operator
 import warnings
 from collections.abc import Callable
 from typing import Literal, Self
@@ -27,17 +25,18 @@ from fastlvq._checks import (
 )
 from fastlvq._clustering import linking, reading, tree
 from fastlvq._clustering.bayes import Gaussians, Posterior
-from fastlvq._clustering.quantisation import quantise
-from fastlvq._clustering.statistics import RegionStatistics
+from fastlvq._clustering.linker import Request
+from fastlvq._clustering.observations import are_counts
 from fastlvq._data.frame import Frame
+from fastlvq._distances.base import Distance
 from fastlvq._distances.fixed import as_distance
 from fastlvq._estimators import base
+from fastlvq._estimators.labels import read_sample_weight
 from fastlvq._estimators.state import State
 from fastlvq._sources.samples import Samples, Source
 from fastlvq._threads import check_jobs, one_blas_thread, row_chunks, run_chunks
 
 Auto = Literal["auto"]
-_REGIONS_PER_CLUSTER = 4
 _CHUNK_ROWS = 2**14
 
 
@@ -45,32 +44,37 @@ _CHUNK_ROWS = 2**14
 class RegionLinking(ClusterMixin, BaseEstimator):
     """Find clusters of any shape, and how many there are.
 
-    The data is quantised into many small regions by competitive learning. Regions whose divergence
-    is at most a threshold are linked, and the connected components are the clusters.
+    The data is divided into many small regions. Regions whose divergence is at most a threshold
+    are linked, and the connected components are the clusters.
 
     Parameters
     ----------
     n_regions : int or "auto", default="auto"
-        At most 2,000. For a sample of n rows, "auto" is ``min(n / 2.5, 6 √n)`` under "valley", and
-        ``√n`` otherwise. Regions that stay empty are dropped.
+        At most 2,000. For a sample of n rows, "auto" is ``√n`` under the paper's divergences. Under
+        "valley" it is ``min(n / 4, 4 √n)``, or more if the data falls into more pieces. Regions
+        that stay empty are dropped.
     divergence : {"valley", "mahalanobis", "kl"}, default="valley"
-        The evidence of a density valley; the squared Mahalanobis distance between two regions'
-        means under their pooled covariance; or the symmetrised Kullback-Leibler divergence between
-        their Parzen estimates. Only "valley" separates clusters that touch, or finds just one.
+        The evidence of a valley in the density or a bottleneck between neighbours; the squared
+        Mahalanobis distance between two regions' means under their pooled covariance; or the
+        symmetrised Kullback-Leibler divergence between their Parzen estimates. Only "valley"
+        separates clusters that touch, finds just one, or allows for rounding and wild cells.
     threshold : float or "auto", default="auto"
-        "auto" is a level of significance under "valley", and otherwise the widest plateau of
-        clusters against log threshold.
+        "auto" is a level of significance under "valley", from 3 to 7, and otherwise the widest
+        plateau of clusters against log threshold.
     n_clusters : int, optional
         Choose the threshold that gives this many clusters. ``threshold`` must then be "auto".
     min_cluster_size : int or "auto", default="auto"
-        Groups of fewer rows go with their neighbour. "auto" is the share ``0.4 / √n`` of the rows
-        under "valley", and 1 otherwise.
+        Groups of fewer rows go with their neighbour. "auto" is 7 rows of the sample under
+        "valley", and 1 otherwise.
     contamination : float, optional
         Label as -1 the rows whose density is below that of this share of the training rows.
+    distance : SquaredEuclidean or Cosine, optional
+        Squared Euclidean by default. ``Cosine`` clusters the rows' directions, as embeddings need.
     max_samples : int, default=20000
         The size n of the sample that places the regions and measures valleys. The regions' means
         and covariances come from all rows.
     random_state : int, RandomState or Generator, optional
+        Under "valley" it only draws the sample, so it has no effect on up to ``max_samples`` rows.
     n_jobs : int, optional
         Every usable core by default. The result does not depend on it.
 
@@ -84,7 +88,8 @@ class RegionLinking(ClusterMixin, BaseEstimator):
     prototypes_ : array of shape (regions, features)
         The mean of each region.
     region_sizes_, region_labels_ : arrays of shape (regions,)
-        The number of rows in each region, and its cluster.
+        The number of rows in each region, or their summed weight; and its cluster.
+    distance_ : Distance
     linkage_matrix_ : array of shape (regions - 1, 4)
         The merge tree over the regions, in SciPy's format.
     links_ : array of shape (regions - 1, 2)
@@ -108,15 +113,20 @@ class RegionLinking(ClusterMixin, BaseEstimator):
     n_clusters: int | None = None
     min_cluster_size: int | Auto = "auto"
     contamination: float | None = None
+    distance: Distance | None = None
     max_samples: int = 20_000
     random_state: int | np.random.RandomState | np.random.Generator | None = None
     n_jobs: int | None = None
 
     @base.all_or_nothing
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Find the clusters. A memory map is read in chunks; a failed fit changes nothing."""
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Find the clusters. A memory map is read in chunks; a failed fit changes nothing.
+
+        A whole-number weight counts as so many copies of its row. A row of weight zero has no
+        part in the fit, but gets a label.
+        """
         X = base.read_features(self, X, reset=True)
-        self._fit_source(self._samples(X))
+        self._fit_source(self._samples(X, sample_weight))
         self.labels_ = self._labels(X)
         return self
 
@@ -186,15 +196,16 @@ class RegionLinking(ClusterMixin, BaseEstimator):
         n_clusters = state.count("n_clusters_", least=1)
         state.require(n_clusters <= n_regions, "there are more clusters than regions")
         state.floats("prototypes_", "regions", "features")
-        state.indices("region_sizes_", "regions", below=2**63, least=1)
+        sizes = state.array("region_sizes_", "iuf", "regions")
+        state.require((np.isfinite(sizes) & (sizes > 0)).all(), "region_sizes_ is not positive")
         state.indices("region_labels_", "regions", below=n_clusters)
         state.indices("links_", n_regions - 1, 2, below=n_regions)
         state.floats("linkage_matrix_", n_regions - 1, 4, least=0)
         state.number("threshold_")
         if state.has("labels_"):  # A fit on Dask leaves them out.
             state.indices("labels_", "rows", below=n_clusters, least=-1)
-        known = state.get("_divergence", str, "text") in linking.DIVERGENCES
-        state.require(known, "its divergence is unknown")
+        state.number("_automatic_threshold")
+        state.distance("distance_", "regions")
         state.get("_lowest_log_density", (float, type(None)), "a number")
         state.floats("_origin", "features")
         state.number("_unit", positive=True)
@@ -206,41 +217,69 @@ class RegionLinking(ClusterMixin, BaseEstimator):
         state.floats("_whiteners", "regions", "axes", "axes")
         state.floats("_log_weights", "regions")
 
-    def _samples(self, X: Array) -> Samples:
-        return Samples(X, float_type(X.dtype), n_jobs=self.n_jobs)
+    def _samples(self, X: Array, sample_weight: ArrayLike | None = None) -> Samples:
+        weights = read_sample_weight(sample_weight, len(X))
+        return Samples(X, float_type(X.dtype), weights=weights, n_jobs=self.n_jobs)
 
     def _fit_source(self, source: Source) -> Self:
         """All of ``fit`` but ``labels_`` and the names of features, on rows kept anywhere."""
-        self._check_parameters()
-        seed, distance = base.draw_seed(self.random_state), as_distance(None)
-        rng = np.random.default_rng(seed)
-        n_rows = source.reduce(functools.partial(reading.count_rows, distance), operator.add)
-        sample = reading.draw_sample(source, n_rows, self.max_samples, seed)[0]
+        request = self._request(*source.shape)
+        linked = linking.link_regions(source, self.divergence, request)
+        frame, counts = linked.linker.regions.frame, linked.statistics.counts
+        self.distance_ = request.distance
         with one_blas_thread():
-            frame = Frame.around(sample, reading.MAX_AXES)
-            points = reading.to_working(frame, sample)
-        centres = quantise(points, self._count_regions(n_rows, len(sample)), rng)[0]
-        regions = linking.Regions(distance, frame, centres)
-        statistics = source.reduce(regions.summarise, RegionStatistics.plus).occupied()
-        smallest = None if self.min_cluster_size == "auto" else self.min_cluster_size
-        with one_blas_thread():
-            self.links_, heights = linking.link(
-                self.divergence, statistics, points, smallest, rng, self.n_jobs
-            )
-            gaussians = Gaussians.of(statistics)
-            self.prototypes_ = frame.to_user(statistics.means).astype(source.dtype)
+            means = frame.to_user(linked.statistics.means)
+        self.prototypes_ = request.distance._as_prototypes(means).astype(source.dtype)
         self._origin, self._unit, self._axes = frame.offset, frame.unit, frame.basis
-        self._means, self._whiteners, self._log_weights = gaussians
-        self._divergence = self.divergence
-        self.n_regions_ = len(statistics.counts)
-        self.region_sizes_ = statistics.counts.astype(np.intp)
-        self.linkage_matrix_ = tree.linkage_of(self.links_, heights)
+        self._means, self._whiteners, self._log_weights = linked.gaussians
+        self.n_regions_ = len(counts)
+        self.region_sizes_ = counts.round().astype(np.intp) if are_counts(counts) else counts
+        self.links_ = linked.links
+        self.linkage_matrix_ = tree.linkage_of(linked.links, linked.heights)
+        self._automatic_threshold = linked.linker.threshold(linked.heights)
         self._cut()
+        is_automatic = self.n_clusters is None and is_auto(self.threshold)
+        if is_automatic and (message := linked.linker.limit_reached(self.n_clusters_)):
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
         self._lowest_log_density = None
         if self.contamination is not None:
-            log_densities = self._fill(np.empty(len(sample)), sample, lambda p: p.log_densities)
-            self._lowest_log_density = float(np.quantile(log_densities, self.contamination))
+            rows, weights, _ = linked.sample
+            log_densities = self._fill(np.empty(len(rows)), rows, lambda p: p.log_densities)
+            order = np.argsort(log_densities)
+            is_outlier = weights[order].cumsum() <= (self.contamination + 1e-12) * weights.sum()
+            self._lowest_log_density = float(log_densities[order[is_outlier.sum()]])
         return self
+
+    def _request(self, n_rows: int, n_features: int) -> Request:
+        self._check_parameters()
+        distance = as_distance(self.distance)._bind(1, n_features)
+        embedding = None if distance._learns else distance._embedding(np.zeros(n_features))
+        if embedding is None or not (embedding.project is None or distance._ignores_length):
+            raise ValueError(
+                f"RegionLinking takes the distance SquaredEuclidean or Cosine, not "
+                f"{self.distance!r}. For a learned metric, cluster the model's transform of X."
+            )
+        n_regions = None if is_auto(self.n_regions) else int(self.n_regions)
+        limits = {
+            f"the number of rows (n_samples={n_rows})": n_rows,
+            f"the limit of {reading.MAX_REGIONS} regions": reading.MAX_REGIONS,
+            f"max_samples={self.max_samples}": self.max_samples,
+        }
+        for name, value in (("n_regions", n_regions), ("n_clusters", self.n_clusters)):
+            for what, limit in limits.items():
+                if value is not None and value > limit:
+                    raise ValueError(f"{name}={value} is above {what}.")
+        if n_regions is not None and (self.n_clusters or 1) > n_regions:
+            raise ValueError(f"n_clusters={self.n_clusters} is above n_regions={n_regions}.")
+        return Request(
+            distance=distance,
+            n_regions=n_regions,
+            n_clusters=self.n_clusters,
+            min_cluster_size=None if is_auto(self.min_cluster_size) else int(self.min_cluster_size),
+            max_samples=int(self.max_samples),
+            seed=base.draw_seed(self.random_state),
+            n_jobs=self.n_jobs,
+        )
 
     def _check_parameters(self) -> None:
         check_choice(self.divergence, "divergence", linking.DIVERGENCES)
@@ -261,26 +300,6 @@ class RegionLinking(ClusterMixin, BaseEstimator):
             if self.n_clusters is not None:
                 raise ValueError("Give threshold or n_clusters, but not both.")
 
-    def _count_regions(self, n_rows: int, n_sampled: int) -> int:
-        n_clusters = self.n_clusters or 1
-        limits = {
-            f"the number of rows (n_samples={n_rows})": n_rows,
-            f"the limit of {reading.MAX_REGIONS} regions": reading.MAX_REGIONS,
-            f"max_samples={self.max_samples}": self.max_samples,
-        }
-        if self.n_regions == "auto":
-            count = linking.default_n_regions(self.divergence, n_sampled)
-            count = min(max(count, _REGIONS_PER_CLUSTER * n_clusters), *limits.values())
-        else:
-            count = int(self.n_regions)
-        for name, value in (("n_regions", count), ("n_clusters", n_clusters)):
-            for what, limit in limits.items():
-                if value > limit:
-                    raise ValueError(f"{name}={value} is above {what}.")
-        if n_clusters > count:
-            raise ValueError(f"n_clusters={n_clusters} is above n_regions={count}.")
-        return count
-
     def _cut(self) -> None:
         heights = self.linkage_matrix_[:, 2]
         if self.n_clusters is not None:
@@ -294,11 +313,8 @@ class RegionLinking(ClusterMixin, BaseEstimator):
             n_links = max(self.n_regions_ - int(self.n_clusters), 0)
             self.threshold_ = tree.threshold_after(heights, n_links)
         else:
-            self.threshold_ = (
-                linking.automatic_threshold(self._divergence, heights)
-                if self.threshold == "auto"
-                else float(self.threshold)
-            )
+            is_automatic = is_auto(self.threshold)
+            self.threshold_ = self._automatic_threshold if is_automatic else float(self.threshold)
             n_links = int(np.searchsorted(heights, self.threshold_, side="right"))
         self.n_clusters_ = self.n_regions_ - n_links
         self.region_labels_ = tree.components(self.links_[:n_links], self.region_sizes_)
@@ -309,14 +325,16 @@ class RegionLinking(ClusterMixin, BaseEstimator):
             np.empty(len(X), np.intp), X, lambda p: np.where(p.log_densities < lowest, -1, p.labels)
         )
 
+    def _points(self, X: Array, rows: slice = slice(0, None)) -> Array:
+        """These rows in working coordinates."""
+        chunk = reading.checked_chunk(self._samples(X), rows, self.distance_)
+        return reading.to_working(Frame.isotropic(self._origin, self._unit, self._axes), chunk)
+
     def _fill(self, out: Array, X: Array, read: Callable[[Posterior], Array]) -> Array:
-        frame = Frame.isotropic(self._origin, self._unit, self._axes)
         gaussians = Gaussians(self._means, self._whiteners, self._log_weights)
-        samples, distance = self._samples(X), as_distance(None)
 
         def task(rows: slice) -> None:
-            points = reading.to_working(frame, reading.checked_chunk(samples, rows, distance))
-            out[rows] = read(gaussians.posterior(points, self.region_labels_))
+            out[rows] = read(gaussians.posterior(self._points(X, rows), self.region_labels_))
 
         max_rows = min(_CHUNK_ROWS, CHUNK_CELLS // max(X.shape[1], out[:1].size))
         with one_blas_thread():

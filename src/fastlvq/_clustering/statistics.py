@@ -1,4 +1,4 @@
-"""Counts, means and covariances of regions, as sums that add up over chunks of rows."""
+"""Weights, means and covariances of regions, as sums that add up over chunks of rows."""
 
 from dataclasses import dataclass
 
@@ -18,14 +18,14 @@ class RegionStatistics:
     products: Array
 
     @classmethod
-    def of(cls, points: Array, region: Array, origins: Array) -> "RegionStatistics":
+    def of(cls, points: Array, weights: Array, region: Array, origins: Array) -> "RegionStatistics":
         n_regions, n_axes = origins.shape
         moments = (
             np.zeros(n_regions),
             np.zeros((n_regions, n_axes)),
             np.zeros((n_regions, n_axes, n_axes)),
         )
-        kernels.add_moments(points, region, origins, *moments)
+        kernels.add_moments(points, np.ascontiguousarray(weights), region, origins, *moments)
         return cls(origins, *moments)
 
     def plus(self, other: "RegionStatistics") -> "RegionStatistics":
@@ -34,6 +34,11 @@ class RegionStatistics:
             self.counts + other.counts,
             self.sums + other.sums,
             self.products + other.products,
+        )
+
+    def in_units_of(self, weight: float) -> "RegionStatistics":
+        return RegionStatistics(
+            self.origins, self.counts / weight, self.sums / weight, self.products / weight
         )
 
     def occupied(self) -> "RegionStatistics":
@@ -55,3 +60,8 @@ class RegionStatistics:
     def squared_errors(self) -> Array:
         """Each region's summed squared distance from its mean."""
         return np.maximum(np.einsum("rii->r", self.scatters), 0)
+
+
+def region_means(points: Array, region: Array) -> Array:
+    sizes = np.bincount(region)
+    return np.column_stack([np.bincount(region, column) / sizes for column in points.T])

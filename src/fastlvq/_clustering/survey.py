@@ -1,92 +1,103 @@
-"""Parzen sums in and between the regions of one quantisation, which valleys are judged by."""
+"""All that is measured in and between the regions, before any of them are merged."""
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array, triu
+from scipy.sparse.csgraph import connected_components
 
 from fastlvq._checks import Array
 from fastlvq._clustering import tree
-from fastlvq._clustering.statistics import RegionStatistics
-from fastlvq._kernels import regions as kernels
+from fastlvq._clustering.graph import NeighbourGraph
+from fastlvq._clustering.statistics import region_means
 from fastlvq._search.index import Search
 
-_CANDIDATE_NEIGHBOURS = 10
-_MAX_RUNGS = 48
-# Along a link: its two ends, then three places to look for a gap.
-_STATIONS = np.array([0.0, 1.0, 0.35, 0.5, 0.65])
-_HALF_WIDTH = 0.3
-_BLOCK_ROWS = 1024
+# The numbers of nearest rows from which a density is judged: each is a rung of a ladder.
+WINDOWS = 4 * 2 ** np.arange(7)
+_PLACES_AT_ONCE = 4096
 
 
 class Survey(NamedTuple):
-    """Counts are parabolic Parzen sums, on a ladder of radii whose squares double at each rung."""
+    """A radius is the log of the root-mean-square distance to the rows of a window."""
 
+    windows: Array
+
+    # For each region.
     sizes: Array
-    sums: Array
-    products: Array
-    #: [i, j, rung]: the rows of region i around the centre of region j.
-    own_counts: Array
-    links: Array
+    means: Array
+    #: The summed squared distances of its rows: from its mean, and to their neighbours.
+    scatters: Array
     lengths: Array
-    #: [link, rung]: all rows around the link's ends or its middle, whichever has fewest.
-    link_counts: Array
-    #: The rows of a link's two regions, projected on it: at its ends, and where it is emptiest.
-    ends: Array
-    middles: Array
+    #: The weight of its rows' edges: all of them, and those that stay inside.
+    volumes: Array
+    inner: Array
+    #: [region, rung]: the radius about its mean.
+    radii: Array
+
+    # For each link, which is a pair of regions that edges join.
+    links: Array
+    cuts: Array
+    #: [link, rung]: the largest radius among its two ends and the middle of its edges.
+    saddles: Array
+    #: By how much the radius of the smallest window is larger in the middle than at the ends.
+    dips: Array
 
 
-def adjacent_pairs(squared: Array) -> Array:
-    """Near centres whose midpoint has no closer centre (Gabriel's graph), and a spanning tree."""
-    adjacent = np.zeros(squared.shape, bool)
-    neighbours = np.argsort(squared, axis=1, kind="stable")[:, 1 : _CANDIDATE_NEIGHBOURS + 1]
-    for region, others in enumerate(neighbours):
-        detours = (squared[region] + squared[others]).min(axis=1)
-        adjacent[region, others] = detours >= squared[region, others] * (1 - 1e-9)
-    adjacent[tuple(tree.bridges(tree.agglomerate(squared, "single"), squared).T)] = True
-    return np.ascontiguousarray(np.argwhere(np.triu(adjacent | adjacent.T, 1)))
-
-
-def take_survey(points: Array, region: Array, centres: Array) -> Survey:
-    """Survey two or more distinct centres, each of which has points."""
-    between = Search(centres).pairwise(centres, n_jobs=1)
-    links = adjacent_pairs(between)
-    squared_lengths = between[tuple(links.T)]
-    # The lowest rung is a ball that just fits on a short link; the top one spans half the data.
-    widest = between.max() / 4
-    lowest = max(np.quantile(squared_lengths, 0.05) / 4, widest / 2 ** (_MAX_RUNGS - 1))
-    n_rungs = 1 + int(np.ceil(np.log2(widest / lowest)))
-    squared_lengths /= lowest
-
-    own_counts = np.empty((len(centres), len(centres), n_rungs), np.float32)
-    at_midpoints = np.zeros((len(links), n_rungs, 2))
-    profiles = np.zeros((len(links), len(_STATIONS)))
-    scaled_centres = centres / np.sqrt(lowest)
-    for own, members in enumerate(group_by_region(points / np.sqrt(lowest), region)):
-        at_centres = np.zeros((len(centres), n_rungs, 2))
-        for start in range(0, len(members), _BLOCK_ROWS):
-            block = members[start : start + _BLOCK_ROWS]
-            squared = Search(scaled_centres).pairwise(block, n_jobs=1)
-            kernels.add_to_ladders(squared, links, squared_lengths, at_centres, at_midpoints)
-            kernels.add_to_profiles(
-                squared, own, links, squared_lengths, _STATIONS, _HALF_WIDTH, profiles
-            )
-        kernels.parabolic_sums(at_centres, own_counts[own])
-    midpoint_counts = np.empty((len(links), n_rungs), np.float32)
-    kernels.parabolic_sums(at_midpoints, midpoint_counts)
-
-    moments = RegionStatistics.of(points, region, np.zeros_like(centres))
+def take_survey(graph: NeighbourGraph, region: Array, n_jobs: int | None) -> Survey:
+    """Survey two or more regions, each of which has points."""
+    points, n_regions = graph.points, region.max() + 1
+    sizes = np.bincount(region).astype(np.float64)
+    means = region_means(points, region)
+    edges = triu(graph.edges, format="coo")
+    ends = np.sort([region[edges.row], region[edges.col]], axis=0)
+    crosses = ends[0] != ends[1]
+    codes, link = np.unique(ends[0, crosses] * n_regions + ends[1, crosses], return_inverse=True)
+    links, weights = np.column_stack(np.divmod(codes, n_regions)), edges.data[crosses]
+    cuts = np.bincount(link, weights).astype(np.float64)
+    middles = sum(_sums(link, weights, end[crosses], points) for end in (edges.row, edges.col))
+    bridges = _bridges(links, means)
+    links = np.concatenate([links, bridges])
+    middles = np.concatenate([middles / (2 * cuts[:, None]), means[bridges].mean(axis=1)])
+    radii, between = np.split(_radii(np.concatenate([means, middles]), points, n_jobs), [n_regions])
     return Survey(
-        sizes=moments.counts,
-        sums=moments.sums,
-        products=moments.products,
-        own_counts=own_counts,
+        windows=WINDOWS,
+        sizes=sizes,
+        means=means,
+        scatters=np.bincount(region, np.square(points - means[region]).sum(axis=1)),
+        lengths=np.bincount(region, graph.lengths),
+        volumes=np.bincount(region, graph.edges.sum(axis=1)),
+        inner=2.0 * np.bincount(ends[0, ~crosses], edges.data[~crosses], n_regions),
+        radii=radii,
         links=links,
-        lengths=np.sqrt(squared_lengths),
-        link_counts=np.minimum(midpoint_counts, own_counts.sum(axis=0)[links].min(axis=1)),
-        ends=np.sqrt(profiles[:, 0] * profiles[:, 1]),
-        middles=profiles[:, 2:].min(axis=1),
+        cuts=np.r_[cuts, np.zeros(len(bridges))],
+        saddles=np.maximum(between, radii[links].max(axis=1)),
+        dips=between[:, 0] - radii[links, 0].mean(axis=1),
     )
 
 
-def group_by_region(points: Array, region: Array) -> list[Array]:
-    return np.split(points[np.argsort(region, kind="stable")], np.bincount(region).cumsum()[:-1])
+def _sums(group: Array, weights: Array, rows: Array, points: Array) -> Array:
+    """For each group, the weighted sum of its ``points[rows]``."""
+    shape = group.max(initial=-1) + 1, len(points)
+    return csr_array((weights, (group, rows)), shape) @ points
+
+
+def _bridges(links: Array, means: Array) -> Array:
+    """The shortest further links that connect the regions, where no edges do."""
+    linked = csr_array((np.ones(len(links)), links.T.astype(np.int32)), (len(means),) * 2)
+    n_parts, part = connected_components(linked, directed=False)
+    if n_parts == 1:
+        return np.empty((0, 2), np.intp)
+    squared = Search(means).pairwise(means, n_jobs=1) * (part[:, None] != part)
+    bridges = tree.bridges(tree.agglomerate(squared, "single"), squared)
+    return bridges[part[bridges[:, 0]] != part[bridges[:, 1]]]
+
+
+def _radii(places: Array, points: Array, n_jobs: int | None) -> Array:
+    windows, search = np.minimum(WINDOWS, len(points)), Search(points)
+    means = [
+        search.k_nearest(some, windows[-1], n_jobs=n_jobs)[1].cumsum(axis=1)[:, windows - 1]
+        for some in np.split(places, range(_PLACES_AT_ONCE, len(places), _PLACES_AT_ONCE))
+    ]
+    # Copies of a row are no further from their mean than its rounding error.
+    rounding = 1e-24 * (1 + np.square(places).sum(axis=1, keepdims=True))
+    return np.log(np.maximum(np.concatenate(means) / windows, rounding), order="C") / 2

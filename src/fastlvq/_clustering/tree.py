@@ -18,6 +18,10 @@ def agglomerate(divergences: Array, method: str) -> Array:
     return hierarchy.linkage(squareform(divergences, checks=False), method)
 
 
+def flat_clusters(linkage: Array, threshold: float) -> Array:
+    return hierarchy.fcluster(linkage, threshold, "distance").astype(np.intp) - 1
+
+
 def _sides(linkage: Array) -> Iterator[tuple[Array, Array]]:
     members = {region: np.array([region]) for region in range(len(linkage) + 1)}
     for node, (left, right) in enumerate(linkage[:, :2].astype(int).tolist(), len(members)):

@@ -1,86 +1,132 @@
-"""The default divergence: evidence of a density valley, agreed between several quantisations."""
+"""The default divergence: the evidence of a valley, a bottleneck or a gap between two groups."""
 
+import itertools
 import math
 
 import numpy as np
+from scipy.spatial.distance import squareform
 
 from fastlvq._checks import Array
-from fastlvq._clustering.quantisation import quantise
-from fastlvq._clustering.survey import take_survey
+from fastlvq._clustering import tree
+from fastlvq._clustering.graph import FAR, N_NEIGHBOURS, SMALLEST_CLUSTER, NeighbourGraph
+from fastlvq._clustering.linker import Regions, Request, Sample
+from fastlvq._clustering.observations import observations
+from fastlvq._clustering.reading import MAX_AXES, MAX_REGIONS, to_working
+from fastlvq._clustering.statistics import RegionStatistics, region_means
+from fastlvq._clustering.survey import Survey, take_survey
+from fastlvq._data.frame import Frame
 from fastlvq._kernels.valleys import merge_heights
 from fastlvq._search.index import Search
-from fastlvq._threads import run_chunks
 
-# docs/clustering.md says what each constant means, and which data they were chosen on.
+# docs/clustering.md says what each constant means, and what it earns.
 RULE = {
-    "valley_ratio": 0.85,
-    "gap_ratio": 0.4,
-    "gap_weight": 0.4,
-    "peak_imbalance": 4.0,
-    "smallest_window": 3.0,
-    "largest_gap_share": 0.25,
-    "elongation_weight": 0.7,
-    "union_weight": 0.3,
-    "sprawl_weight": 0.5,
-    "shape_in_order": 0.6,
+    "valley_chance": 1.75,
+    "bottleneck_weight": 1.3,
+    "bottleneck_allowance": 1.25,
+    "gap_allowance": 1 / 3,
 }
-N_QUANTISATIONS = 12
-# Evidence is in standard errors. This is added to it, because a linkage cannot be negative.
-OFFSET = 2.0
-_WEAKEST_SPLIT = OFFSET + 0.6
-_FIRST_SPLIT = OFFSET + 1.0
-_CLEAR_SPLIT = OFFSET + 2.5
+LEVEL = 1.3
+CLEAR = 4.0
+RISE = 0.25
+# No one order of merging suits all data, so each pair of these is tried, and the results vote.
+PATIENCES = (-1.5, 0.0, 1.5)
+DIPS_IN_ORDER = (0.0, 1.25, 2.5)
+# The divergence at which the evidence reaches its level. A tree's heights cannot be negative.
+SIGNIFICANT = 3.0
 
 
-def default_n_regions(n_rows: int) -> int:
+class ValleyLinker:
+    """Regions grow on the neighbour graph, and are merged there, weakest evidence first."""
+
+    def __init__(self, sample: Sample, request: Request) -> None:
+        self.request, self.share = request, sample.share
+        most = max(request.max_samples, len(sample.rows))
+        rows = observations(*sample[:2], most, undo_rounding=sample.rows.shape[1] <= MAX_AXES)
+        frame = Frame.around(rows, MAX_AXES)
+        self.points, n = to_working(frame, rows), len(rows)
+        self.row_weight = float(sample.weights.sum()) / n
+        self.smallest = float(min(SMALLEST_CLUSTER, n // 4))
+        self.least_weight = None
+        if request.min_cluster_size is not None:
+            self.least_weight = request.min_cluster_size * sample.row_weight / self.row_weight
+            self.smallest = max(
+                self.least_weight * sample.share, min(self.least_weight, self.smallest)
+            )
+        self.is_forced, self.evidence = False, np.zeros((1, 1))
+        self.regions = Regions(frame, self.points.mean(axis=0, keepdims=True), np.array([np.inf]))
+        if n > 1:
+            self._grow(frame, request.count_regions(default_n_regions(n)))
+
+    def _grow(self, frame: Frame, n_regions: int) -> None:
+        n_jobs = self.request.n_jobs
+        graph = NeighbourGraph.of(self.points, self.smallest, n_jobs)
+        region, self.is_forced = graph.regions(n_regions, self.request.n_regions or MAX_REGIONS)
+        self.points = graph.points
+        if not region.any():
+            return
+        survey = take_survey(graph, region, n_jobs)
+        self.evidence = agreed_evidence(survey, self.smallest)
+        linkage = _linkage(self.evidence)
+        region = graph.rehomed(region, tree.flat_clusters(linkage, self.threshold(linkage[:, 2])))
+        used, region = np.unique(region, return_inverse=True)
+        self.evidence = self.evidence[used[:, None], used]
+        widths = np.sqrt((survey.scatters + survey.lengths) / survey.sizes)[used]
+        reach = FAR * np.maximum(widths, np.median(widths))
+        self.regions = Regions(frame, region_means(graph.points, region), reach)
+
+    def link(self, statistics: RegionStatistics, occupied: Array) -> tuple[Array, Array]:
+        means = statistics.means
+        linkage = _linkage(self.evidence[occupied][:, occupied])
+        closeness = Search(means).pairwise(means, n_jobs=1)
+        # The merging has already seen to the automatic size, which is one of points in the sample.
+        return tree.spanning_links(linkage, closeness, statistics.counts, self.least_weight or 0)
+
+    def threshold(self, heights: Array) -> float:
+        """The level of significance, raised with the strength of the weakest clear split.
+
+        Where clusters are far apart, a marginal dip inside one is most likely chance. Where some
+        nearly touch, it is most likely one more pair.
+        """
+        clear = heights[heights > SIGNIFICANT + CLEAR] - SIGNIFICANT - CLEAR
+        return SIGNIFICANT + (min(RISE * float(clear.min()), CLEAR) if len(clear) else 0.0)
+
+    def limit_reached(self, n_clusters: int) -> str | None:
+        n_regions = len(self.regions.centres)
+        if self.is_forced and n_clusters > n_regions / 2:
+            way_out = "Raise n_regions." if n_regions < MAX_REGIONS else "Cluster X in parts."
+            return f"X falls into more groups than {n_regions:,} regions can keep apart. {way_out}"
+        if self.share < 1 and n_clusters > len(self.points) / (N_NEIGHBOURS / 2):
+            return (
+                f"The sample of {len(self.points):,} rows holds so few of each of the "
+                f"{n_clusters:,} clusters that others may have been missed. Raise max_samples."
+            )
+        return None
+
+
+def default_n_regions(n_points: int) -> int:
     """Regions are only the pixels of the result, so they can be very fine."""
-    return max(min(n_rows, 8), int(min(n_rows / 2.5, 6 * math.sqrt(n_rows))))
+    return max(min(n_points, 8), int(min(n_points / 4, 4 * math.sqrt(n_points))))
 
 
-def default_min_share(n_rows: int) -> float:
-    return 0.4 / math.sqrt(n_rows)
+def agreed_evidence(survey: Survey, smallest: float) -> Array:
+    """The evidence between every two regions: the mean of the middle votes of the orders."""
+    rules = [
+        {**RULE, "smallest": smallest, "patience": patience, "dip_in_order": dip}
+        for patience, dip in itertools.product(PATIENCES, DIPS_IN_ORDER)
+    ]
+    votes = np.column_stack(
+        [squareform(merge_heights(survey, rule), checks=False) for rule in rules]
+    )
+    votes.sort(axis=1)
+    quarter = len(rules) // 4
+    return squareform(votes[:, quarter : len(rules) - quarter].mean(axis=1))
 
 
-def valley_divergences(
-    sample: Array, means: Array, rng: np.random.Generator, n_jobs: int | None
-) -> Array:
-    """The evidence between every two of ``means``, over quantisations of ``sample``."""
-    finest = min(len(means), 0.7 * default_n_regions(len(sample)))
-    counts = np.ceil(finest * np.geomspace(1, 0.4, N_QUANTISATIONS)).astype(int)
-    generators = rng.spawn(N_QUANTISATIONS)
-    rule = {**RULE, "largest_window": 3 * math.sqrt(len(sample))}
-    votes = np.zeros((len(means), len(means), N_QUANTISATIONS), np.float32)
-
-    def vote(runs: slice) -> None:
-        run = runs.start
-        centres, region = quantise(sample, counts[run], generators[run])
-        if len(centres) > 1:
-            heights = merge_heights(take_survey(sample, region, centres), rule)
-            home = Search(centres).nearest(means, n_jobs=1)[0]
-            votes[:, :, run] = np.maximum(heights + OFFSET, 0)[home[:, None], home]
-
-    run_chunks(vote, [slice(run, run + 1) for run in range(N_QUANTISATIONS)], n_jobs)
-    return _consensus(votes)
-
-
-def _consensus(votes: Array) -> Array:
-    """The mean of the lower middle votes.
-
-    A region on a border sides with each cluster in some runs. The plain mean would part it from
-    both, and make the border a cluster.
-    """
-    votes.sort(axis=2)
-    n_votes = votes.shape[2]
-    return votes[:, :, n_votes // 8 : 5 * n_votes // 8].mean(axis=2, dtype=np.float64)
-
-
-def significant_threshold(heights: Array) -> float:
-    """A fixed level, raised with the strength of the weakest split that is beyond doubt.
-
-    Where clusters are far apart, a marginal dip inside one is most likely chance. Where some
-    nearly touch, it is most likely one more pair.
-    """
-    if heights.max(initial=0) <= _FIRST_SPLIT:
-        return _FIRST_SPLIT  # Noise alone reaches the lower level on one uniform square in eight.
-    clear = heights[heights > _CLEAR_SPLIT]
-    return _WEAKEST_SPLIT + 0.25 * (min(float(clear[0]) - _CLEAR_SPLIT, 8.0) if len(clear) else 0.0)
+def _linkage(evidence: Array) -> Array:
+    """The tree, with positive heights. Above the level, they differ as the evidence does."""
+    linkage = tree.agglomerate(evidence, "average")
+    excess = linkage[:, 2] - LEVEL
+    linkage[:, 2] = np.maximum(excess, 0) + SIGNIFICANT * np.exp(
+        np.minimum(excess, 0) / SIGNIFICANT
+    )
+    return linkage

@@ -1,5 +1,6 @@
 kernel_modules = [
   'cpu',
+  'graph',
   'partition',
   'interpolation',
   'noisy_adam',

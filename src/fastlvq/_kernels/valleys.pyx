@@ -1,249 +1,226 @@
-"""Merging of adjacent groups of regions, weakest evidence of a density valley first.
+"""Merging of adjacent groups of regions, and the evidence against each merge.
 
-docs/clustering.md states the formula; `_clustering/valleys.py` holds its constants.
+docs/clustering.md states the formulas; `_clustering/valleys.py` holds their constants.
 """
 
 import numpy as np
 
-from libc.math cimport INFINITY, atanh, log2, pow, sqrt
+from libc.math cimport INFINITY, log, sqrt
 
 
 cdef struct Rule:
-    double valley_ratio
-    double gap_ratio
-    double gap_weight
-    double peak_imbalance
-    double smallest_window
-    double largest_window
-    double largest_gap_share
-    double elongation_weight
-    double union_weight
-    double sprawl_weight
-    double shape_in_order
+    double smallest
+    double patience
+    double valley_chance
+    double bottleneck_weight
+    double bottleneck_allowance
+    double gap_allowance
+    double dip_in_order
 
 
-cdef inline double shortfall(double expected, double seen) noexcept nogil:
-    """By how many standard errors one Parzen sum is under another (Anscombe's transform).
+# The evidence against merging a group that is too small to be a cluster.
+cdef double NO_EVIDENCE = -12
+# A border with no edge counts as this much of one row's edges, so that its logarithm is finite.
+cdef double LEAST_CUT = 1e-3
 
-    A parabolic window's sum has a variance of about 2/3 of its mean, hence the factor √3.
-    """
-    return sqrt(3.0) * (sqrt(expected + 0.375) - sqrt(seen + 0.375))
+
+cdef inline double chance(double n_places) noexcept nogil:
+    """About the largest of so many standard normal deviates."""
+    return sqrt(2 * log(1 + n_places))
 
 
 cdef class _Groups:
-    """A group goes by the number of one of its regions, whose rows of the sums it takes over.
+    """A group goes by the number of one of its regions, and a border by that of one of its links.
 
-    The links between two groups form a chain, and the first link stands for that border.
+    Each takes over that region's or link's row of the survey.
     """
 
     cdef Rule rule
-    cdef Py_ssize_t n_regions, n_rungs
-    cdef double[::1] sizes, elongations, sprawls, priorities, evidence, saddle
-    cdef double[:, ::1] sums, peaks
-    cdef double[:, :, ::1] products
-    cdef float[:, :, ::1] own_counts
-    cdef const float[:, ::1] link_counts
-    cdef const double[::1] lengths, ends, middles
-    cdef const Py_ssize_t[:, ::1] links
-    cdef Py_ssize_t[::1] group_of, next_link, border_with
-    cdef unsigned char[::1] is_border
+    cdef double first_window
+    cdef double[::1] sizes, volumes, inner, lengths, scatters, cuts, dips, n_links
+    cdef double[::1] affinities, evidence
+    cdef double[:, ::1] means, peaks, radii, saddles
+    cdef Py_ssize_t[:, ::1] links
+    cdef Py_ssize_t[::1] borders, border_with, next_member
+    cdef Py_ssize_t n_borders
 
     def __init__(self, survey, Rule rule):
-        self.rule = rule
-        self.sizes, self.sums, self.products = survey.sizes, survey.sums, survey.products
-        self.own_counts, self.link_counts = survey.own_counts, survey.link_counts
-        self.links, self.lengths = survey.links, survey.lengths
-        self.ends, self.middles = survey.ends, survey.middles
-        self.n_regions, self.n_rungs = survey.own_counts.shape[1:]
-        n_links = len(survey.links)
-        self.elongations, self.sprawls = np.empty((2, self.n_regions))
-        self.priorities, self.evidence = np.empty((2, n_links))
-        self.saddle = np.empty(self.n_rungs)
-        self.peaks = np.zeros((self.n_regions, self.n_rungs))
-        self.group_of = np.arange(self.n_regions, dtype=np.intp)
-        self.border_with = np.empty(self.n_regions, np.intp)
-        self.next_link = np.full(n_links, -1, np.intp)
-        self.is_border = np.ones(n_links, np.uint8)
+        self.rule, self.first_window = rule, survey.windows[0]
+        self.sizes, self.volumes, self.inner, self.lengths, self.scatters = np.array(
+            [survey.sizes, survey.volumes, survey.inner, survey.lengths, survey.scatters]
+        )
+        self.means, self.peaks = survey.means.copy(), survey.radii.copy()
+        self.radii = survey.radii * survey.sizes[:, None]
+        self.links, self.saddles = survey.links.copy(), survey.saddles.copy()
+        self.cuts, self.dips = survey.cuts.copy(), survey.dips * survey.cuts
+        self.n_borders = len(survey.links)
+        self.n_links, self.affinities, self.evidence = np.ones((3, self.n_borders))
+        self.borders = np.arange(self.n_borders)
+        self.border_with, self.next_member = np.full((2, len(survey.sizes)), -1, np.intp)
 
-    cdef double elongation(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
-        """The log ratio of the two principal variances of a ∪ b, from traces alone.
+    cdef double dip(self, Py_ssize_t border, Py_ssize_t rung) noexcept nogil:
+        """The log ratio of a window's radius on the border to that at the lower peak."""
+        cdef Py_ssize_t a = self.links[border, 0], b = self.links[border, 1]
+        return self.saddles[border, rung] - max(self.peaks[a, rung], self.peaks[b, rung])
 
-        In more dimensions it is that of a planar shape with the same tr(C²)/tr(C)².
-        """
-        cdef Py_ssize_t i, j
-        cdef double cell, trace = 0, squares = 0, size = self.sizes[a] + self.sizes[b]
-        for i in range(self.sums.shape[1]):
-            for j in range(self.sums.shape[1]):
-                cell = self.products[a, i, j] + self.products[b, i, j] - (
-                    (self.sums[a, i] + self.sums[b, i]) * (self.sums[a, j] + self.sums[b, j]) / size
-                )
-                squares += cell * cell
-                if i == j:
-                    trace += cell
-        # Copies of one row have no shape; what is left of their trace is rounding.
-        if trace <= 1e-13 * (self.products[a, 0, 0] + self.products[b, 0, 0] + size):
-            return 0
-        return 2 * atanh(min(sqrt(max(0.0, 2 * squares / (trace * trace) - 1)), 0.95))
+    cdef double dimension(self, Py_ssize_t a, Py_ssize_t b, Py_ssize_t rung) noexcept nogil:
+        """1 if a window of twice the rows has twice the radius, as on a curve; at most 2."""
+        rung = min(rung, self.radii.shape[1] - 2)
+        cdef double growth = (
+            self.radii[a, rung + 1] + self.radii[b, rung + 1]
+            - self.radii[a, rung] - self.radii[b, rung]
+        ) / (self.sizes[a] + self.sizes[b])
+        return 1 / min(max(growth / log(2), 0.5), 1.0)
 
-    cdef double rung_holding(self, Py_ssize_t group, double count) noexcept nogil:
-        cdef Py_ssize_t rung
-        cdef const double* peak = &self.peaks[group, 0]
-        if peak[0] >= count:
-            return 2 * log2(count / peak[0])
-        for rung in range(1, self.n_rungs):
-            if peak[rung] >= count:
-                return rung - (peak[rung] - count) / (peak[rung] - peak[rung - 1])
-        return self.n_rungs - 1
-
-    cdef void describe(self, Py_ssize_t group) noexcept nogil:
-        cdef Py_ssize_t region, rung
-        cdef double size = self.sizes[group], rungs
-        for region in range(self.n_regions):
-            if self.group_of[region] == group:
-                for rung in range(self.n_rungs):
-                    if self.own_counts[group, region, rung] > self.peaks[group, rung]:
-                        self.peaks[group, rung] = self.own_counts[group, region, rung]
-        self.elongations[group] = self.elongation(group, group)
-        # From a tenth of its rows to half, a window climbs 2.3 rungs in a disc and 4.6 on a curve.
-        rungs = self.rung_holding(group, 0.5 * size + 1) - self.rung_holding(group, 0.1 * size + 1)
-        self.sprawls[group] = min(max(rungs - 2, 0.0), 3.0)
-
-    cdef double valley(self, Py_ssize_t a, Py_ssize_t b, Py_ssize_t link) noexcept nogil:
-        """How far the densest crossing is under the groups' peaks, at the most telling radius."""
-        cdef Py_ssize_t rung
-        cdef double low, high, best = -INFINITY
-        cdef double fewest = min(self.rule.smallest_window, 0.5 * min(self.sizes[a], self.sizes[b]))
-        for rung in range(self.n_rungs):
-            self.saddle[rung] = 0
-        while link >= 0:
-            for rung in range(self.n_rungs):
-                if self.link_counts[link, rung] > self.saddle[rung]:
-                    self.saddle[rung] = self.link_counts[link, rung]
-            link = self.next_link[link]
-        for rung in range(self.n_rungs):
-            low = min(self.peaks[a, rung], self.peaks[b, rung])
-            if low < fewest and rung < self.n_rungs - 1:
-                continue
-            if low > self.rule.largest_window and best > -INFINITY:
-                break
-            high = max(self.peaks[a, rung], self.peaks[b, rung])
-            high = min(high, self.rule.peak_imbalance * low)
+    cdef double valley(self, Py_ssize_t border) noexcept nogil:
+        cdef Py_ssize_t rung, a = self.links[border, 0], b = self.links[border, 1]
+        cdef double dimension, window = self.first_window, best = -INFINITY
+        cdef double smaller = min(self.sizes[a], self.sizes[b])
+        for rung in range(self.peaks.shape[1]):
+            dimension = self.dimension(a, b, rung)
             best = max(
-                best, shortfall(self.rule.valley_ratio * sqrt(low * high), self.saddle[rung])
+                best,
+                dimension * self.dip(border, rung) * sqrt(window / 2)
+                - self.rule.valley_chance * (1 + 1 / dimension) * chance(smaller / window),
             )
+            window *= 2
+            if window > smaller:
+                break
         return best
 
-    cdef double gap(self, Py_ssize_t a, Py_ssize_t b, Py_ssize_t first) noexcept nogil:
-        """How empty the middles of the border's links are, summed with most weight on short ones.
+    cdef double scatter(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        """The summed squared distance of two groups' rows from their common mean."""
+        cdef Py_ssize_t axis
+        cdef double squared = 0
+        for axis in range(self.means.shape[1]):
+            squared += (self.means[a, axis] - self.means[b, axis]) ** 2
+        squared *= self.sizes[a] * self.sizes[b] / (self.sizes[a] + self.sizes[b])
+        return self.scatters[a] + self.scatters[b] + squared
 
-        Long links count little, or the turns of one spiral would testify against its own bend.
-        """
-        cdef Py_ssize_t link = first
-        cdef double weight, shortest = INFINITY, ends = 0, middles = 0
-        while link >= 0:
-            shortest = min(shortest, self.lengths[link])
-            link = self.next_link[link]
-        link = first
-        while link >= 0:
-            weight = pow(shortest / self.lengths[link], 3)
-            ends += weight * self.ends[link]
-            middles += weight * self.middles[link]
-            link = self.next_link[link]
-        # A region with many links is counted many times, and a group holds only so many rows.
-        ends = min(ends, self.rule.largest_gap_share * min(self.sizes[a], self.sizes[b]))
-        return shortfall(self.rule.gap_ratio * ends, middles)
+    cdef double bottleneck(self, Py_ssize_t border) noexcept nogil:
+        cdef Py_ssize_t a = self.links[border, 0], b = self.links[border, 1]
+        cdef double cut = max(self.cuts[border], LEAST_CUT)
+        cdef double seen = cut / (self.inner[a] + cut) + cut / (self.inner[b] + cut)
+        cdef double lengths = self.lengths[a] + self.lengths[b]
+        if lengths == 0:  # Both hold only copies, whose edges say nothing.
+            return 0
+        cdef double expected = sqrt(lengths / max(2 * self.scatter(a, b), lengths))
+        return (
+            (log(expected / seen) - self.rule.bottleneck_allowance)
+            * expected
+            * sqrt(min(self.sizes[a], self.sizes[b]))
+        )
+
+    cdef double gap(self, Py_ssize_t border) noexcept nogil:
+        cdef double mean = self.dips[border] / max(self.cuts[border], LEAST_CUT)
+        return max((mean - self.rule.gap_allowance) * sqrt(self.n_links[border]) - 1, 0.0)
 
     cdef void judge(self, Py_ssize_t border) noexcept nogil:
-        cdef Py_ssize_t a = self.group_of[self.links[border, 0]]
-        cdef Py_ssize_t b = self.group_of[self.links[border, 1]]
-        cdef double dip = self.valley(a, b, border) + self.rule.gap_weight * self.gap(a, b, border)
-        # A thin shape has many places where chance alone can leave a dip.
-        cdef double chance = (
-            self.rule.elongation_weight * (self.elongations[a] + self.elongations[b]) / 2
-            - self.rule.union_weight * self.elongation(a, b)
-            + self.rule.sprawl_weight * max(self.sprawls[a], self.sprawls[b])
+        cdef Py_ssize_t a = self.links[border, 0], b = self.links[border, 1]
+        self.affinities[border] = (
+            log(self.cuts[border] / self.volumes[a] + self.cuts[border] / self.volumes[b])
+            - self.rule.dip_in_order * self.dip(border, 1)
         )
-        self.evidence[border] = dip - chance
-        self.priorities[border] = dip - self.rule.shape_in_order * chance
+        self.evidence[border] = NO_EVIDENCE
+        if min(self.sizes[a], self.sizes[b]) >= self.rule.smallest:
+            self.evidence[border] = (
+                self.valley(border)
+                + self.rule.bottleneck_weight * self.bottleneck(border)
+                + self.gap(border)
+            )
 
-    cdef Py_ssize_t weakest_border(self) noexcept nogil:
-        cdef Py_ssize_t link, weakest = -1
-        for link in range(self.links.shape[0]):
-            if self.is_border[link] and (
-                weakest < 0 or self.priorities[link] < self.priorities[weakest]
+    cdef Py_ssize_t next_border(self) noexcept nogil:
+        """Of the borders with no evidence to speak of, the most open; or else the weakest."""
+        cdef Py_ssize_t place, border, best = self.borders[0]
+        cdef double doubt, least = INFINITY
+        for place in range(self.n_borders):
+            border = self.borders[place]
+            doubt = max(self.evidence[border], self.rule.patience)
+            if doubt < least or (
+                doubt == least and self.affinities[border] > self.affinities[best]
             ):
-                weakest = link
-        return weakest
+                best, least = border, doubt
+        return best
 
-    cdef void absorb(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
-        cdef Py_ssize_t i, j
+    cdef void absorb(self, Py_ssize_t a, Py_ssize_t b, double cut) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double share = self.sizes[b] / (self.sizes[a] + self.sizes[b])
+        self.scatters[a] = self.scatter(a, b)
+        for i in range(self.means.shape[1]):
+            self.means[a, i] += share * (self.means[b, i] - self.means[a, i])
         self.sizes[a] += self.sizes[b]
-        for i in range(self.sums.shape[1]):
-            self.sums[a, i] += self.sums[b, i]
-            for j in range(self.sums.shape[1]):
-                self.products[a, i, j] += self.products[b, i, j]
-        for i in range(self.n_regions):
-            if self.group_of[i] == b:
-                self.group_of[i] = a
-            for j in range(self.n_rungs):
-                self.own_counts[a, i, j] += self.own_counts[b, i, j]
-        self.describe(a)
+        self.volumes[a] += self.volumes[b]
+        self.inner[a] += self.inner[b] + 2 * cut
+        self.lengths[a] += self.lengths[b]
+        for i in range(self.peaks.shape[1]):
+            self.peaks[a, i] = min(self.peaks[a, i], self.peaks[b, i])
+            self.radii[a, i] += self.radii[b, i]
 
-    cdef void redraw_borders(self, Py_ssize_t group) noexcept nogil:
-        cdef Py_ssize_t link, last, a, b, other
-        for other in range(self.n_regions):
-            self.border_with[other] = -1
-        for link in range(self.links.shape[0]):
-            a, b = self.group_of[self.links[link, 0]], self.group_of[self.links[link, 1]]
-            if not self.is_border[link] or (a != group and b != group):
+    cdef void extend(self, Py_ssize_t border, Py_ssize_t other) noexcept nogil:
+        cdef Py_ssize_t rung
+        self.cuts[border] += self.cuts[other]
+        self.n_links[border] += self.n_links[other]
+        self.dips[border] += self.dips[other]
+        for rung in range(self.saddles.shape[1]):
+            self.saddles[border, rung] = min(self.saddles[border, rung], self.saddles[other, rung])
+
+    cdef void redraw_borders(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        """Give the borders of ``b`` to ``a``, which then has one with each of its neighbours."""
+        cdef Py_ssize_t place, border, other, n_kept = 0
+        for place in range(self.n_borders):
+            border = self.borders[place]
+            other = -1
+            if self.links[border, 0] == a or self.links[border, 0] == b:
+                other = self.links[border, 1]
+            elif self.links[border, 1] == a or self.links[border, 1] == b:
+                other = self.links[border, 0]
+            if other == a or other == b:
                 continue
-            other = a + b - group
-            last = self.border_with[other]
-            if last < 0:
-                self.border_with[other] = link
-                continue
-            while self.next_link[last] >= 0:
-                last = self.next_link[last]
-            self.next_link[last] = link
-            self.is_border[link] = False
-        for other in range(self.n_regions):
+            if other >= 0:
+                if self.border_with[other] >= 0:
+                    self.extend(self.border_with[other], border)
+                    continue
+                self.border_with[other] = border
+                self.links[border, 0], self.links[border, 1] = a, other
+            self.borders[n_kept] = border
+            n_kept += 1
+        self.n_borders = n_kept
+        for other in range(self.border_with.shape[0]):
             if self.border_with[other] >= 0:
                 self.judge(self.border_with[other])
+                self.border_with[other] = -1
 
     cdef void merge_all(self, double[:, ::1] out) noexcept nogil:
-        cdef Py_ssize_t i, j, a, b, border
+        cdef Py_ssize_t i, j, last, a, b, border
         cdef double height
-        for i in range(self.n_regions):
-            self.describe(i)
-        for border in range(self.links.shape[0]):
+        for border in range(self.n_borders):
             self.judge(border)
-        border = self.weakest_border()
-        while border >= 0:
-            a, b = self.group_of[self.links[border, 0]], self.group_of[self.links[border, 1]]
-            # The diagonal holds each group's own height until the end.
-            height = max(self.evidence[border], out[a, a], out[b, b])
-            for i in range(self.n_regions):
-                if self.group_of[i] == b:
-                    for j in range(self.n_regions):
-                        if self.group_of[j] == a:
-                            out[i, j] = out[j, i] = height
-            out[a, a] = height
-            self.is_border[border] = False
-            self.absorb(a, b)
-            self.redraw_borders(a)
-            border = self.weakest_border()
-        for i in range(self.n_regions):
-            out[i, i] = -INFINITY
+        while self.n_borders:
+            border = self.next_border()
+            a, b = self.links[border, 0], self.links[border, 1]
+            # The diagonal holds each group's own height. A merge lies just above those within it.
+            height = max(self.evidence[border], max(out[a, a], out[b, b]) + 1e-6)
+            i = last = a
+            while i >= 0:
+                j = b
+                while j >= 0:
+                    out[i, j] = out[j, i] = height
+                    j = self.next_member[j]
+                last, i = i, self.next_member[i]
+            self.next_member[last], out[a, a] = b, height
+            self.absorb(a, b, self.cuts[border])
+            self.redraw_borders(a, b)
 
 
 def merge_heights(survey, Rule rule):
     """For every two regions, the strongest evidence that was overruled in joining them.
 
-    The survey's links must connect all regions. Its sums are used up.
+    The survey's links must connect all regions.
     """
     cdef _Groups groups = _Groups(survey, rule)
-    heights = np.full((groups.n_regions, groups.n_regions), -np.inf)
+    heights = np.full((len(survey.sizes), len(survey.sizes)), NO_EVIDENCE)
     cdef double[:, ::1] out = heights
     with nogil:
         groups.merge_all(out)
+    np.fill_diagonal(heights, NO_EVIDENCE)
     return heights

@@ -5,9 +5,11 @@ stores, or to the meaning of a parameter, adds a step here and a folder to ``tes
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from fastlvq._clustering.tree import widest_plateau
 from fastlvq._distances.fixed import SquaredEuclidean
 from fastlvq._model_file.contents import Contents, with_inner
 
@@ -44,7 +46,26 @@ def _from_version_1(contents: Contents) -> Contents:
         # With these, a classifier answers by its plain distances, as all did.
         state["biases_"] = np.zeros(np.size(state.get("classes_", ())))
         state |= {"typical_distance": 0.0, "importances": None}
+    if contents.estimator == "RegionLinking":
+        state |= {"distance_": SquaredEuclidean(), "automatic_threshold": _threshold_1(state)}
+        state.pop("divergence", None)
     return contents._replace(state=state, notes=notes)
+
+
+def _threshold_1(state: dict[str, Any]) -> float | None:
+    """The automatic threshold that version 1 worked out at each cut. None for a damaged tree."""
+    linkage, divergence = state.get("linkage_matrix_"), state.get("divergence")
+    if not (isinstance(linkage, np.ndarray) and isinstance(divergence, str)):
+        return None
+    if linkage.dtype.kind != "f" or linkage.shape[1:] != (4,):
+        return None
+    heights = linkage[:, 2]
+    if divergence != "valley":
+        return widest_plateau(heights)
+    if heights.max(initial=0) <= 3:
+        return 3.0
+    clear = heights[heights > 4.5]
+    return 2.6 + 0.25 * (min(float(clear[0]) - 4.5, 8.0) if len(clear) else 0.0)
 
 
 _STEPS: list[Callable[[Contents], Contents]] = [_from_version_1]

@@ -11,6 +11,7 @@ except ImportError as error:
         "fastlvq.plot needs the extra fastlvq[plot]. To add it: pip install matplotlib"
     ) from error
 
+from fastlvq.plot._cluster_page import clusters
 from fastlvq.plot._clusters import regions, regions_curve, threshold_curve
 from fastlvq.plot._curves import learning_curve, panel_curve, rejection_curve, roc
 from fastlvq.plot._features import explanation, relevance_matrix, relevances, spectrum
@@ -21,6 +22,7 @@ from fastlvq.plot._validation import calibration, decision_curve, precision_reca
 
 __all__ = [
     "calibration",
+    "clusters",
     "decision_curve",
     "discriminative_map",
     "explanation",
