@@ -1,5 +1,7 @@
 """What a classifier learns after its prototypes: importances, biases and probabilities."""
 
+from typing import Any
+
 import numpy as np
 
 from fastlvq._checks import Array
@@ -25,7 +27,7 @@ class RiskMixin(NearestPrototypeMixin):
     biases_: Array
     _typical_distance: float
     _importances: Array | None
-    _summary: dict[str, Array]
+    _summary: dict[str, Any]
     # Whether probabilities follow the difference of two costs, and not their ratio.
     _exponential = False
 

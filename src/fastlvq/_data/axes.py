@@ -8,6 +8,8 @@ from fastlvq._checks import Array
 _NULL_VARIANCE = 1e-12
 # Eigenvalues closer than this share of the largest are taken as equal.
 _TIE = 1e-10
+# So are those closer than this share of themselves, as rounding would turn their eigenvectors.
+_NEAR_TIE = 1e-7
 _ITERATIONS = 2
 
 
@@ -38,7 +40,7 @@ def canonical_omega(omega: Array) -> Array:
     eigenvalues, turns = np.linalg.eigh(omega @ omega.swapaxes(-1, -2))
     rows = turns.swapaxes(-1, -2) @ omega
     noise = _TIE * eigenvalues[..., -1:]
-    apart = np.diff(eigenvalues, prepend=-np.inf) > noise
+    apart = np.diff(eigenvalues, prepend=-np.inf) > noise + _NEAR_TIE * eigenvalues
     if not (apart | (eigenvalues <= noise)).all():
         # Any basis of a tied eigenspace would do: take the one that follows the features' order.
         level = np.cumsum(apart, axis=-1)

@@ -123,11 +123,11 @@ class Summary:
 
 def _is_rounding(lowest: Array, highest: Array) -> Array:
     """Which columns with these bounds differ by no more than arithmetic makes a constant differ."""
-    lowest, highest = np.where(lowest <= highest, [lowest, highest], 0)
+    lowest, highest = bounds = np.where(lowest <= highest, [lowest, highest], 0)
     reach, size = highest - lowest, np.maximum(highest, -lowest)
     with np.errstate(over="ignore"):
         # Whole numbers are exact in single precision too, so they show no rounding.
-        single = (np.float32([lowest, highest]) == [lowest, highest]).all(axis=0) & (reach < 1)
+        single = (bounds.astype(np.float32) == bounds).all(axis=0) & (reach < 1)
     relative = np.where(single, 4 * np.finfo(np.float32).eps, _ROUNDING_STEPS * 2.0**-52)
     # Once centred, such a column has lost its size. What is left is a few tiny, whole steps.
     centred = (np.frexp(reach)[0] * _ROUNDING_STEPS % 1 == 0) & (reach < 1e-9 * min(reach.max(), 1))

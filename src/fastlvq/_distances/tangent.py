@@ -142,7 +142,7 @@ class Tangent(Compiled):
         m, d = prototypes.shape
         rank = self._checked_rank(d)
         check_fit_memory((m, rank, d))
-        if not data.streaming and (span := len(principal_axes(data.rows))) <= rank:
+        if not data.streaming and 0 < (span := len(principal_axes(data.rows))) <= rank:
             raise ValueError(
                 f"The rows of X vary in only {span} direction(s), so a subspace of rank={rank} "
                 "would hold them all. Pass a smaller rank."

@@ -24,7 +24,7 @@ def _emptied_rows(X: Array, missing: str | None) -> Array | None:
     """
     if missing != "ignore" or X.dtype.kind != "f" or not is_selecting():
         return None
-    empty = np.isnan(X).all(axis=1)
+    empty = np.asarray(np.isnan(X).all(axis=1))
     return empty if empty.any() else None
 
 

@@ -70,7 +70,8 @@ def start(
     bounds = box = None
     if settings.bounded and not given._ignores_length:
         bounds = prototype_bounds(data, given, labels, settings.near_class)
-        box = Box(*given._prototype_coordinates.of(frame.to_standard(bounds)), frame.basis)
+        lowest, highest = given._prototype_coordinates.of(frame.to_standard(bounds))
+        box = Box(lowest, highest, frame.basis)
     penalty = Penalty(initial, settings.strengths, data, box if rule.has_cost else None)
     problem = Problem(source, data, dataclasses.replace(model, rule=rule), penalty)
     return problem, frame.to_user(anchors), bounds
