@@ -208,16 +208,12 @@ def test_a_matrix_of_rank_one_still_gives_two_axes():
 
 @each_subject(lambda s: s.is_supervised and not s.is_pairwise and s.params.get("solver") != "sgd")
 def test_every_model_of_vectors_has_a_map(subject):
-    if subject.takes_any_table:
-        pytest.skip("it has no map yet")
     ax = plot.discriminative_map(subject.clean_model, X, y)
     assert sum(len(points.get_offsets()) for points in ax.collections[:3]) == len(X)
 
 
 @each_subject(lambda subject: subject.is_classifier and subject.is_plain)
 def test_every_study_has_a_page(subject):
-    if subject.takes_any_table:
-        pytest.skip("it has no map yet")
     figure = plot.study(inspection.study(subject.make(), subject.input(X), y, cv=2))
     assert figure.axes[0].get_title("left") == "ROC"
 

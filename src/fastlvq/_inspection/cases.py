@@ -1,17 +1,16 @@
 """The real rows that lie nearest to a prototype, or to another row."""
 
 import dataclasses
-import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastlvq._checks import Array, check_count, check_memory
-from fastlvq._inspection.reading import Reading, pieces
+from fastlvq._checks import Array, check_count
+from fastlvq._inspection.readings import read
+from fastlvq._inspection.readings.base import Reading, pieces
 from fastlvq._inspection.tables import Table, Tabular
 from fastlvq._inspection.unwrap import unwrap
-from fastlvq._search.index import Search
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -48,7 +47,7 @@ class Exemplars(Tabular):
     ----------
     labels : array, or None for a model without classes
     wins : array of int
-        The number of rows for which it is the winning prototype.
+        The number of rows that the model gives its class, and of that class's prototypes, to it.
     correct : array of int, or None without ``y``
         How many of those rows are of its class.
     cases : list of Cases
@@ -103,7 +102,7 @@ def exemplars(
     (['high', 'low'], [2, 3])
     """
     check_count(n_cases, "n_cases")
-    known = KnownRows(Reading(unwrap(model), X), y)
+    known = KnownRows(read(unwrap(model), X), y)
     reading = known.reading
     winners, labels = reading.winners(), reading.prototype_labels
     wins, correct = np.bincount(winners, minlength=reading.n_prototypes), None
@@ -118,54 +117,40 @@ class KnownRows:
 
     def __init__(self, reading: Reading, y: Any, name: str = "y") -> None:
         self.reading, self.labels = reading, reading.checked_labels(y, name)
-        rows = reading.rows
-        gaps = np.isnan(rows)
+        rows, gaps = reading.rows, reading.gaps()
         self.columns = np.flatnonzero(gaps.any(axis=0))
         self.gaps, self.filled = gaps[:, self.columns], rows
+        # What not knowing a column's value adds to a quadratic distance is its variance.
+        self.doubts = np.empty((0, reading.n_prototypes))
         if len(self.columns):
-            present = np.ma.masked_invalid(rows[:, self.columns])
-            self.spread = present.std(axis=0).filled(0)
-            self.filled = rows.copy()
-            self.filled[:, self.columns] = present.filled(present.mean(axis=0).filled(0))
+            present = np.ma.MaskedArray(np.nan_to_num(rows[:, self.columns]), self.gaps)
+            self.doubts = reading.doubts(self.columns, present.std(axis=0).filled(0))
+            self.filled = np.where(np.isnan(rows), 0, rows)
+            lacking = np.isnan(rows[:, self.columns])
+            self.filled[:, self.columns] += lacking * present.mean(axis=0).filled(0)
 
     def nearest_to_prototypes(self, n_cases: int) -> list[Cases]:
         reading, n_prototypes = self.reading, self.reading.n_prototypes
-        doubt = self._doubt(reading.distance, n_prototypes)
         best, least = np.empty((n_prototypes, 0), np.intp), np.empty((n_prototypes, 0))
         for rows in pieces(len(self.filled), n_prototypes):
-            table = reading.measure(self.filled[rows]) + self.gaps[rows] @ doubt
+            table = reading.measure(self.filled[rows]) + self.gaps[rows] @ self.doubts
             numbers = np.broadcast_to(np.arange(rows.start, rows.stop), table.T.shape)
             chosen, least = _least(np.hstack([least, table.T]), n_cases)
             best = np.take_along_axis(np.hstack([best, numbers]), chosen, axis=1)
         return list(map(self._cases, best, least))
 
-    def nearest_to_rows(self, queries: Array, winners: Array, n_cases: int) -> list[Cases]:
+    def nearest_to_rows(self, queries: Reading, winners: Array, n_cases: int) -> list[Cases]:
         """Where each prototype has a metric of its own, a row is measured by its winner's."""
-        # A divergence needs its second argument just off zero. A power of two rounds nothing.
-        unit = 2.0 ** math.frexp(np.abs(self.filled).mean(dtype=np.float64))[1]
-        stored = self.reading.distance._trainable(self.filled / unit) * unit
+        known = ~queries.gaps()[:, self.columns]
         found: dict[int, Cases] = {}
         for winner in np.unique(winners):
-            distance = self.reading.distance._for_prototypes(np.full(len(self.filled), winner))
-            search = Search(stored, distance, self.reading.missing)
-            doubt = self._doubt(distance._for_prototypes(np.zeros(1, np.intp)), 1)[:, 0]
+            measure = self.reading.measure_to(self.filled, winner)
             own = np.flatnonzero(winners == winner)
-            for rows in pieces(len(own), len(self.filled)):
-                some = queries[own[rows]]
-                doubts = (~np.isnan(some[:, self.columns]) * doubt) @ self.gaps.T
-                nearest = map(self._cases, *_least(search.pairwise(some) + doubts, n_cases))
-                found.update(zip(own[rows].tolist(), nearest, strict=True))
-        return [found[row] for row in range(len(queries))]
-
-    def _doubt(self, distance: Any, n_prototypes: int) -> Array:
-        """What not knowing each column's value adds to a quadratic distance: its variance."""
-        shape = len(self.columns), self.filled.shape[1]
-        if not shape[0]:
-            return np.empty((0, n_prototypes))
-        check_memory(shape, np.float64, "Work space", "Impute the missing cells.")
-        steps = np.zeros(shape)
-        steps[range(shape[0]), self.columns] = self.spread
-        return Search(np.zeros((n_prototypes, shape[1])), distance).pairwise(steps)
+            for some in (own[rows] for rows in pieces(len(own), len(self.filled))):
+                doubts = (known[some] * self.doubts[:, winner]) @ self.gaps.T
+                nearest = map(self._cases, *_least(measure(queries.rows[some]) + doubts, n_cases))
+                found.update(zip(some.tolist(), nearest, strict=True))
+        return [found[row] for row in range(queries.n_rows)]
 
     def _cases(self, rows: Array, distances: Array) -> Cases:
         labels = None if self.labels is None else self.labels[rows]

@@ -9,7 +9,8 @@ from fastlvq._checks import Array, check_count, check_memory
 from fastlvq._estimators.labels import class_order
 from fastlvq._inspection.cases import KnownRows
 from fastlvq._inspection.explanation import Explanation, Explanations
-from fastlvq._inspection.reading import Reading, pieces, prototype_classifier
+from fastlvq._inspection.readings import has_prototypes, prototype_classifier, read
+from fastlvq._inspection.readings.base import Reading, pieces
 
 
 def explain(
@@ -24,7 +25,7 @@ def explain(
 
     Under a quadratic distance, feature j has the part ``δ_j (Λ δ)_j`` of ``d``, for ``δ = x - w``.
     Under Kullback-Leibler it has its own term. Other distances are shared out in proportion to
-    ``δ_j ∂d/∂δ_j``. A missing cell has no share.
+    ``δ_j ∂d/∂δ_j``. A missing cell has no share, except in AutoLVQ, which learns from gaps.
 
     Parameters
     ----------
@@ -79,23 +80,25 @@ def explain_rows(
     (['low', 'low', 'high', 'high'], (4, 2), 'low')
     """
     inner = prototype_classifier(model)
-    if not hasattr(inner.model, "prototypes_"):
+    if not has_prototypes(inner.model):
         raise ValueError(f"{type(inner.model).__name__} has no features to explain a row by.")
     check_count(n_cases, "n_cases")
     if cases is None and case_labels is not None:
         raise ValueError("case_labels needs cases, the rows that they belong to.")
-    reading = Reading(inner, X)
-    check_memory((3, *reading.rows.shape), np.float64, "A table of shares", "Explain fewer rows.")
-    pairs, distances = _nearest_two(reading)
-    shares = np.empty(reading.rows.shape)
-    for rows in pieces(len(shares), len(inner.names)):
-        own, rival = (_parts(reading, rows, pairs[rows, i], distances[rows, i]) for i in (0, 1))
+    reading = read(inner, X)
+    shape = reading.n_rows, len(inner.names)
+    check_memory((3, *shape), np.float64, "A table of shares", "Explain fewer rows.")
+    classes = _best_two(reading)
+    pairs, distances = reading.leaders(classes)
+    shares = np.empty(shape)
+    for rows in pieces(len(shares), reading.rows.shape[1]):
+        own, rival = (reading.parts(rows, pairs[rows, i], distances[rows, i]) for i in (0, 1))
         total = distances[rows].sum(axis=1, keepdims=True)
         shares[rows] = (rival - own) / np.where(total > 0, total, 1)
     nearest = None
     if cases is not None:
-        known = KnownRows(Reading(inner, cases, "cases"), case_labels, "case_labels")
-        nearest = known.nearest_to_rows(reading.rows, pairs[:, 0], n_cases)
+        known = KnownRows(read(inner, cases, "cases"), case_labels, "case_labels")
+        nearest = known.nearest_to_rows(reading, pairs[:, 0], n_cases)
     return Explanations(
         index=reading.index,
         labels=reading.prototype_labels[pairs[:, 0]],
@@ -105,7 +108,7 @@ def explain_rows(
         distances=distances[:, 0],
         rival_distances=distances[:, 1],
         margins=shares.sum(axis=1),
-        biases=_biases(reading, pairs, distances),
+        biases=_biases(reading, classes, distances),
         feature_names=inner.names,
         shares=shares,
         values=reading.cells(),
@@ -125,40 +128,16 @@ def _as_table(x: Any) -> Any:
     return (np.array(x, object) if row.dtype.kind == "U" else row)[None]
 
 
-def _nearest_two(reading: Reading) -> tuple[Array, Array]:
-    """The nearest prototypes of the predicted class and of the runner-up, and their distances."""
-    codes: Array = np.searchsorted(reading.model.classes_, reading.prototype_labels)
-    if len(present := np.unique(codes)) == 1:
+def _best_two(reading: Reading) -> Array:
+    """The codes of each row's predicted class and of the runner-up."""
+    present = np.unique(np.searchsorted(reading.model.classes_, reading.prototype_labels))
+    if len(present) == 1:
         raise ValueError("The model has prototypes of one class only, so there is no rival.")
-    costs = reading.class_costs()[:, present]
-    pairs = np.empty((len(reading.rows), 2), np.intp)
-    distances = np.empty(pairs.shape)
-    for rows in pieces(len(pairs), len(codes)):
-        table = reading.measure(reading.rows[rows])
-        ranked = present[costs[rows].argsort(axis=1, kind="stable")]
-        first, second = (
-            np.where(codes == ranked[:, [i]], table, np.inf).argmin(axis=1) for i in (0, 1)
-        )
-        pairs[rows] = np.column_stack([first, second])
-        distances[rows] = np.take_along_axis(table, pairs[rows], axis=1)
-    return pairs, distances
+    return present[reading.class_costs()[:, present].argsort(axis=1, kind="stable")[:, :2]]
 
 
-def _biases(reading: Reading, pairs: Array, distances: Array) -> Array:
+def _biases(reading: Reading, classes: Array, distances: Array) -> Array:
     """How much more the costs favour the predicted class than the distances do, as in a margin."""
-    model, total = reading.model, distances.sum(axis=1)
-    codes = np.searchsorted(model.classes_, reading.prototype_labels[pairs])
-    costs = model._by_class(reading.rows, lambda costs: costs, np.dtype(np.float64))
-    added = np.take_along_axis(costs, codes, 1)
-    added -= np.take_along_axis(reading.class_distances(), codes, 1)
+    added, total = reading.added_costs(classes, distances), distances.sum(axis=1)
     biases = (added[:, 1] - added[:, 0]) / np.where(total > 0, total, 1)
     return np.where(np.abs(biases) < 1e-12, 0, biases)
-
-
-def _parts(reading: Reading, rows: slice, prototypes: Array, distances: Array) -> Array:
-    """The distance from each row to its one prototype, shared out among the features."""
-    x, w = reading.rows[rows], reading.model.prototypes_[prototypes].astype(np.float64)
-    known = ~np.isnan(x)
-    parts = reading.distance._for_prototypes(prototypes)._feature_terms(np.where(known, x, w), w)
-    parts = np.where(parts.sum(axis=1, keepdims=True) == 0, known, parts)
-    return parts * (distances / parts.sum(axis=1))[:, None]

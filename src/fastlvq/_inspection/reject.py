@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from fastlvq._checks import Array, check_choice, check_number
 from fastlvq._classifiers.scores import margins
-from fastlvq._inspection.reading import Reading, prototype_classifier
+from fastlvq._inspection.readings import prototype_classifier, read
+from fastlvq._inspection.readings.base import Reading
 from fastlvq._inspection.tables import Table, Tabular
 
 
@@ -73,7 +74,7 @@ def predict_or_reject(
     check_number(min_evidence, "min_evidence", high=1, closed=True)
     if max_distance is not None:
         check_number(max_distance, "max_distance", closed=True)
-    reading = Reading(prototype_classifier(model), X)
+    reading = read(prototype_classifier(model), X)
     rejected = _margin(reading) < min_margin
     if max_distance is not None:
         rejected |= _distance(reading) > max_distance
@@ -107,7 +108,7 @@ def rejection_curve(
     array([0.5, 1. ])
     """
     measure, sign = _MEASURES[check_choice(by, "by", _MEASURES)]
-    reading = Reading(prototype_classifier(model), X)
+    reading = read(prototype_classifier(model), X)
     if y is None:
         raise ValueError("rejection_curve needs y, the true classes.")
     is_right = model.predict(X) == reading.checked_labels(y)
@@ -122,7 +123,7 @@ def _margin(reading: Reading) -> Array:
 
 
 def _distance(reading: Reading) -> Array:
-    return reading.class_distances().min(axis=1)
+    return reading.least_distances()
 
 
 # With each measure, the sign that makes it rise with the trust in a prediction.

@@ -12,7 +12,9 @@ from scipy.spatial.distance import squareform
 
 from fastlvq._checks import CHUNK_CELLS, Array, check_memory, check_number
 from fastlvq._data.axes import canonical_omega, principal_axes
-from fastlvq._inspection import text
+from fastlvq._inspection import by_column, text
+from fastlvq._inspection.columns import numbers
+from fastlvq._inspection.readings import encodes_tables
 from fastlvq._inspection.tables import Table, Tabular
 from fastlvq._inspection.unwrap import Inner, unwrap
 from fastlvq._threads import one_blas_thread
@@ -67,6 +69,7 @@ def relevances(
 
     A direction in which the data does not vary has no effect on any distance, so the weight that Ω
     gives it is arbitrary. The correction takes that weight out. Local matrices are averaged.
+    AutoLVQ's metric is given by column, without the correction.
 
     Parameters
     ----------
@@ -93,9 +96,26 @@ def relevances(
     """
     check_number(variance, "variance", high=1)
     inner = unwrap(model)
+    if encodes_tables(inner.model):
+        with one_blas_thread():
+            return _of_table(inner, X, correlation)
     rows = standardised_rows(inner, X)
     with one_blas_thread():
         return measure(inner, rows, correlated_groups(rows, correlation), variance)
+
+
+def _of_table(inner: Inner, X: Any, correlation: float) -> Relevances:
+    """AutoLVQ's metric as it is, by column."""
+    given = inner.input(X)
+    inner.model._read(given)  # It refuses a table of other columns.
+    groups = correlated_groups(centred(numbers(given)), correlation)
+    diagonal, directions = by_column.metric_parts(inner.model)
+    values = diagonal + np.square(directions).sum(axis=0)
+    omega = by_column.joined_omega(diagonal, directions) if len(directions) else None
+    eigenvalues = np.sort(values)[::-1] if omega is None else np.square(omega).sum(axis=1)
+    names = [[inner.names[j] for j in members] for members in groups]
+    by_group = np.array([values[members].sum() for members in groups])
+    return Relevances(inner.names, values, omega, eigenvalues, names, by_group)
 
 
 def standardised_rows(inner: Inner, X: Any) -> Array:

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fastlvq._inspection import text
 
 SHOWN_ROWS = 30
@@ -87,3 +89,12 @@ def cell(value: object) -> str:
     if size >= 1e12 or 0 < size < 1e-3:
         return f"{number:.2g}"
     return f"{number:,.{3 - sum(size >= limit for limit in (10, 100, 1000))}f}"
+
+
+def short_number(value: Any) -> str:
+    """Three significant digits, or all before the point. Text stays as it is."""
+    if value is None or isinstance(value, (str, bool, np.bool_)):
+        return "–" if value is None else str(value)
+    if np.isnan(value):
+        return "–"
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"

@@ -1,7 +1,7 @@
 """A summary of the data, in which no individual can be made out."""
 
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -9,6 +9,7 @@ from scipy import sparse
 from fastlvq._checks import Array
 from fastlvq._inspection import columns
 from fastlvq._inspection.result import Study
+from fastlvq._inspection.tables import short_number
 
 _MOST_COLUMNS, _MOST_CLASSES, _MOST_LEVELS = 30, 3, 3
 
@@ -74,7 +75,9 @@ def _summary(cells: Array, units: Array, fewest: int) -> str:
     if cells.dtype.kind == "f":
         if np.isin(cells, (0, 1)).all():
             return f"{_share(cells.mean())} are 1"
-        low, middle, high = map(number, np.quantile(cells, (0.25, 0.5, 0.75), method="nearest"))
+        low, middle, high = map(
+            short_number, np.quantile(cells, (0.25, 0.5, 0.75), method="nearest")
+        )
         return f"{middle} ({low} to {high})"
     counts, holders = (
         Counter(cells),
@@ -85,15 +88,6 @@ def _summary(cells: Array, units: Array, fewest: int) -> str:
     if n_others := len(counts) - len(named):
         named.append(f"{n_others:,} {'more' if named else 'rare values'}")
     return ", ".join(named)
-
-
-def number(value: Any) -> str:
-    """Three significant digits, or all before the point. Text stays as it is."""
-    if value is None or isinstance(value, (str, bool, np.bool_)):
-        return "–" if value is None else str(value)
-    if np.isnan(value):
-        return "–"
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
 
 
 def _share(share: float) -> str:

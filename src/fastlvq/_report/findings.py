@@ -8,10 +8,11 @@ from fastlvq._inspection import figures as estimates
 from fastlvq._inspection.metrics import rates
 from fastlvq._inspection.noise import AboveNoise
 from fastlvq._inspection.panel import Panel
-from fastlvq._inspection.reading import Reading
+from fastlvq._inspection.readings import read
 from fastlvq._inspection.result import Study
+from fastlvq._inspection.tables import short_number
 from fastlvq._inspection.unwrap import Inner
-from fastlvq._report.cohort import number, ordered_codes
+from fastlvq._report.cohort import ordered_codes
 from fastlvq._report.method import name_of
 
 Lines = list[list[str]]
@@ -145,7 +146,7 @@ def prototypes(study: Study, inner: Inner, fewest: int) -> Prototypes | None:
     if study.prototype_labels is None:
         return None
     data, labels = study._held.data, inner.model.prototype_labels_
-    reading = Reading(inner, data.X)
+    reading = read(inner, data.X)
     winners, cells = reading.winners(), reading.prototype_cells()
     won = np.bincount(winners, minlength=len(labels))
     own = np.unique(np.c_[winners, data.units][labels[winners] == data.y], axis=0)[:, 0]
@@ -156,12 +157,15 @@ def prototypes(study: Study, inner: Inner, fewest: int) -> Prototypes | None:
     names = inner.names
     if study.importances is not None:
         names = [name for name, _, _ in study.ranking() if name in set(inner.names)]
-    features = [inner.names.index(name) for name in names[:_MOST_MARKERS]]
+    # A column that the model leaves out has no value, and may be an identifier.
+    has_value = (cells == cells).any(axis=0)
+    features = [j for j in map(inner.names.index, names[: 4 * _MOST_MARKERS]) if has_value[j]]
+    features = features[:_MOST_MARKERS]
     tables = [
         [
             ["Prototype of", *map(str, labels[some])],
-            ["Rows nearest to it", *map("{:,}".format, won[some])],
-            *([inner.names[j], *map(number, cells[some, j])] for j in features),
+            ["Rows that it wins", *map("{:,}".format, won[some])],
+            *([inner.names[j], *map(short_number, cells[some, j])] for j in features),
         ]
         for first in range(0, len(shown), _PROTOTYPES_A_TABLE)
         for some in [shown[first : first + _PROTOTYPES_A_TABLE]]

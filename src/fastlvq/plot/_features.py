@@ -8,7 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from fastlvq._checks import Array, check_count
+from fastlvq._inspection import by_column
 from fastlvq._inspection.explanation import BIAS_NAME, percent, shown_value
+from fastlvq._inspection.readings import encodes_tables
 from fastlvq._inspection.relevance import shared_omega
 from fastlvq._inspection.unwrap import Inner, unwrap
 from fastlvq.inspection import Explanation, Relevances, Study
@@ -34,7 +36,7 @@ def relevances(
             "by_group needs the data: pass inspection.relevances(model, X) or a study."
         )
     else:
-        inner = _with_metric(source)
+        inner = _having("feature_importances_", source)
         pairs = zip(inner.names, inner.model.feature_importances_, strict=True)
         ranking = sorted(pairs, key=lambda pair: -pair[1])
     names, values, *spread = zip(*ranking[: check_count(top, "top")], strict=True)
@@ -77,9 +79,9 @@ def relevance_matrix(source: Any, *, top: int = 32, ax: Axes | None = None) -> A
 
     Local matrices are averaged.
     """
-    names, values, omega, importances = _metric(source)
+    names, diagonal, omega, importances = _metric(source)
     chosen = np.sort(np.argsort(-importances, kind="stable")[: check_count(top, "top")])
-    matrix = np.diag(values[chosen]) if omega is None else omega[:, chosen].T @ omega[:, chosen]
+    matrix = np.diag(diagonal[chosen]) + omega[:, chosen].T @ omega[:, chosen]
     ax = _style.axes(ax, (7.6, 6.2))
     image = ax.imshow(matrix, cmap="RdBu_r", vmin=-matrix.max(), vmax=matrix.max())
     _style.name_ticks(ax.yaxis, [names[j] for j in chosen])
@@ -91,8 +93,10 @@ def relevance_matrix(source: Any, *, top: int = 32, ax: Axes | None = None) -> A
 
 def spectrum(source: Any, *, top: int = 30, ax: Axes | None = None) -> Axes:
     """The ``top`` largest eigenvalues of Λ, of a model, a study's model, or Relevances."""
-    _, values, omega, _ = _metric(source)
-    eigenvalues = np.sort(values if omega is None else (omega**2).sum(axis=1))[::-1]
+    _, diagonal, omega, _ = _metric(source)
+    if len(omega) and diagonal.any():
+        omega = by_column.joined_omega(diagonal, omega)
+    eigenvalues = np.sort((omega**2).sum(axis=1) if len(omega) else diagonal)[::-1]
     shown = eigenvalues[: check_count(top, "top")]
     ax = _style.axes(ax)
     ax.bar(np.arange(len(shown)) + 1, shown, color=_style.colour(0))
@@ -101,20 +105,31 @@ def spectrum(source: Any, *, top: int = 30, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _with_metric(model: Any) -> Inner:
+def _having(attribute: str, model: Any) -> Inner:
     inner = unwrap(model)
-    if not hasattr(inner.model, "relevances_"):
+    if not hasattr(inner.model, attribute) and not encodes_tables(inner.model):
         raise ValueError(f"{type(inner.model).__name__} has learned no relevances.")
     return inner
 
 
-def _metric(source: Any) -> tuple[list[str], Array, Array | None, Array]:
-    """The features' names, the diagonal of Λ, Ω if there is one, and what to rank features by."""
+def _metric(source: Any) -> tuple[list[str], Array, Array, Array]:
+    """The features' names, λ and Ω for ``Λ = diag(λ) + ΩᵀΩ``, and what to rank features by."""
     if isinstance(source, Relevances):
-        return source.feature_names, source.values, source.omega, source.values
-    model, _, names, _ = _with_metric(source.model if isinstance(source, Study) else source)
-    omega = shared_omega(model) if hasattr(model, "omega_") else None
-    return names, model.relevances_, omega, model.feature_importances_
+        names, values, omega, ranks = (
+            source.feature_names,
+            source.values,
+            source.omega,
+            source.values,
+        )
+    else:
+        inner = _having("relevances_", source.model if isinstance(source, Study) else source)
+        model, names, ranks = inner.model, inner.names, inner.model.feature_importances_
+        if encodes_tables(model):
+            return names, *by_column.metric_parts(model), ranks
+        values, omega = model.relevances_, shared_omega(model) if hasattr(model, "omega_") else None
+    if omega is None:
+        return names, values, np.empty((0, len(names))), ranks
+    return names, np.zeros(len(names)), omega, ranks
 
 
 def _bars(ax: Axes | None, names: Sequence[str], values: Sequence[float], **options: Any) -> Axes:

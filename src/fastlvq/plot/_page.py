@@ -7,6 +7,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
+from fastlvq._inspection.readings import encodes_tables, has_prototypes
 from fastlvq._inspection.unwrap import unwrap
 from fastlvq.inspection import Panel, Study
 from fastlvq.plot import _curves, _features, _map, _prototypes
@@ -31,22 +32,24 @@ def study(
     result = studies if isinstance(studies, Study) else [*studies.values()][-1]
     model, draw = unwrap(result.model).model, functools.partial
     has_matrix, has_metric = hasattr(model, "omega_"), result.relevances is not None
+    is_ranked = result.importances is not None
+    n_profiled = 15 if encodes_tables(model) else 30  # A table takes a line for each.
     offered: list[tuple[str, object, Callable[..., Any]]] = [
         ("ROC", True, draw(_curves.roc, studies, positive=positive)),
         (
             "Discriminative map",
-            has_metric or hasattr(model, "prototypes_"),
+            has_metric or has_prototypes(model),
             draw(_map.discriminative_map, result.model, *result._data, new=new),
         ),
         ("Learning curve", result.learning_curve, draw(_curves.learning_curve, result)),
         ("Marker panels", panel, draw(_curves.panel_curve, panel)),  # type: ignore[arg-type]
-        ("Importances", has_metric, draw(_features.relevances, result, top=15)),
+        ("Importances", is_ranked, draw(_features.relevances, result, top=15)),
         ("Spectrum", has_matrix and not panel, draw(_features.spectrum, result)),
         ("Relevance matrix", has_matrix, draw(_features.relevance_matrix, result, top=12)),
         (
             "Prototypes",
             result.prototypes is not None,
-            draw(_prototypes.prototypes, result, shape=shape),
+            draw(_prototypes.prototypes, result, shape=shape, top=n_profiled),
         ),
     ]
     pictures = [(title, picture) for title, applies, picture in offered if applies]

@@ -63,6 +63,11 @@ def planes(model: Any, names: list[str], rows: Array) -> Iterator[Plane]:
         yield Plane(centre, scale, *space.maps(axes), labels)
 
 
+def learned_rows(model: Any, rows: Array) -> Array:
+    """In coordinates in which the model's distance is about Euclidean."""
+    return _LearnedSpace(model).enter(rows / getattr(model, "scale_", 1.0))
+
+
 class _LearnedSpace:
     """The space in which the model's distance, or the mean of its local ones, is Euclidean."""
 

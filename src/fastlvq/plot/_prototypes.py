@@ -8,9 +8,11 @@ from matplotlib.axes import Axes
 
 from fastlvq._checks import Array, check_count
 from fastlvq._estimators.labels import class_order
+from fastlvq._inspection import columns
+from fastlvq._inspection.readings import encodes_tables, has_prototypes
 from fastlvq._inspection.unwrap import align, unwrap
 from fastlvq.inspection import Study
-from fastlvq.plot import _style
+from fastlvq.plot import _prototype_table, _style
 
 _MOST_LINES, _MOST_IMAGES = 8, 400
 
@@ -28,12 +30,15 @@ def prototypes(
     A learned metric's prototypes are standardised, so that all features share one axis. Of more
     than ``top`` features, the most important are shown, from the first down; in a model without
     importances, those in which the prototypes differ most. ``top=None`` shows all, as suits curves.
+    AutoLVQ's are a shaded table, with their cells in the user's own units and levels.
     With ``shape``, as (height, width) or (height, width, 3), up to 400 are drawn as images instead.
     """
-    model, _, names, _ = unwrap(source.model if isinstance(source, Study) else source)
-    if not hasattr(model, "prototypes_"):
+    inner = unwrap(source.model if isinstance(source, Study) else source)
+    model, names = inner.model, inner.names
+    if not has_prototypes(model):
         raise ValueError(f"{type(model).__name__} has no prototypes in feature space.")
-    values, spread = model.prototypes_, np.zeros(model.prototypes_.shape)
+    values = columns.numbers(model.prototypes_)
+    spread = np.zeros(values.shape)
     declared = getattr(model, "_class_order", None)
     if isinstance(source, Study):
         declared = source._class_order()
@@ -47,11 +52,14 @@ def prototypes(
     values, spread, labels = values[order], spread[order], [labels[j] for j in order]
     if shape is not None:
         return _images(values, labels, shape, ax)
+    shown, choice = _chosen_features(model, top)
+    if encodes_tables(model):
+        shown = shown[np.argsort(-model.feature_importances_[shown], kind="stable")]
+        return _prototype_table.draw(inner, order, shown, choice, ax)
     unit = "value"
     if hasattr(model, "scale_"):
         values, spread = (values - model.mean_) / model.scale_, spread / model.scale_
         unit = "standardised value"
-    shown, choice = _chosen_features(model, top)
     values, spread = values[:, shown], spread[:, shown]
     ax = _style.axes(ax, (7.2, 5.4))
     if len(values) <= _MOST_LINES:
@@ -71,7 +79,7 @@ def prototypes(
 
 def _chosen_features(model: Any, top: int | None) -> tuple[Array, str]:
     """Their positions, and the words that say how they were chosen."""
-    n_features = model.prototypes_.shape[1]
+    n_features = model.n_features_in_
     if top is None or check_count(top, "top") >= n_features:
         return np.arange(n_features), ""
     if hasattr(model, "feature_importances_"):
