@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.feature_selection import SelectKBest
 from sklearn.pipeline import make_pipeline
 
-from fastlvq import GLVQ, GMLVQ, GRLVQ
+from fastlvq import GMLVQ, GRLVQ, KNN
 from fastlvq._inspection.markers import marker_order
 from fastlvq._inspection.refit import prepare
 from fastlvq.inspection import panel, study
@@ -50,7 +50,7 @@ def test_real_markers_stand_above_noise():
     with pytest.raises(ValueError, match="error_rate must be"):
         result.above_noise(5)
     with pytest.raises(ValueError, match="no relevances or other importances"):
-        study(GLVQ(), table, labels, cv=2).above_noise()
+        study(KNN(), table, labels, cv=2).above_noise()
 
 
 def test_the_next_marker_is_the_one_that_adds_most():

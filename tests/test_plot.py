@@ -236,7 +236,7 @@ def test_pictures_of_clusters(n_features):
 def test_a_picture_that_does_not_apply_says_why():
     model = GLVQ().fit(X, y)
     with pytest.raises(ValueError, match="GLVQ has learned no relevances"):
-        plot.relevances(model)
+        plot.relevance_matrix(model)
     with pytest.raises(ValueError, match="6 cells"):
         plot.prototypes(model, shape=(2, 2))
     with pytest.raises(ValueError, match=r"one of the classes \[0, 1, 2\]"):

@@ -183,7 +183,7 @@ REFUSED = {
     "no splits": lambda: study(GLVQ(), X, y, cv=[]),
     "share a row": lambda: study(GLVQ(), X, y, cv=[(np.arange(90), np.arange(80, 120))]),
     "NaN at row 100, column 1": lambda: study(GLVQ(), np.where(X[100, 1] == X, np.nan, X), y),
-    "learned no relevances": lambda: panel(GLVQ(), X, y, cv=2),
+    "learned no relevances": lambda: panel(KNN(), X, y, cv=2),
     "from 1 to the 6 features": lambda: panel(GRLVQ(), X, y, sizes=[7]),
 }
 

@@ -49,9 +49,10 @@ def predict_or_reject(
     model : fitted prototype classifier, or a pipeline or threshold wrapper around one
     X : array of shape (rows, features)
     min_margin : float, default=0
-        Abstain where ``(d_rival - d) / (d_rival + d)``, which lies from 0 to 1, is smaller. Under a
-        threshold wrapper, the margin is that between the expected costs of the two best decisions,
-        so it is 0 on the threshold.
+        Abstain where ``(rival - cost) / (rival + cost)`` of the two best classes is smaller. It is
+        0 on the border between them, and rises to 1 as their probabilities part. The costs are
+        those of ``decision_function``; for AutoLVQ, the inverse probabilities; and under a
+        threshold wrapper, the expected costs of the decisions.
     max_distance : float, optional
         Abstain where the nearest prototype is farther. :func:`rejection_curve` shows the scale.
     min_evidence : float, default=0
@@ -67,7 +68,7 @@ def predict_or_reject(
     --------
     >>> from fastlvq import GLVQ
     >>> model = GLVQ().fit([[0], [1], [8], [9]], ["low", "low", "high", "high"])
-    >>> predict_or_reject(model, [[1], [4.4], [-9]], min_margin=0.2, max_distance=25).tolist()
+    >>> predict_or_reject(model, [[1], [4.5], [-9]], min_margin=0.2, max_distance=25).tolist()
     ['low', None, None]
     """
     check_number(min_margin, "min_margin", high=1, closed=True)
