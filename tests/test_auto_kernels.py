@@ -83,8 +83,10 @@ def test_votes_and_terms():
     for label in range(3):
         own = np.flatnonzero(label == LABELS)
         assert_allclose(scores[:, label], logsumexp((biases - expected.sum(2))[:, own], axis=1))
-        mean_terms = (shares[:, own, None] * expected[:, own]).sum(axis=1)
-        assert_allclose(mixture.terms(X, shares, np.full(70, label)), mean_terms, atol=1e-9)
+        assert_allclose(shares[:, own].sum(axis=1), 1)
+    chosen = np.arange(70) % 5
+    gaps = X - W[chosen]
+    assert_allclose(gaps * mixture.times_metric(gaps, chosen), expected[range(70), chosen])
 
 
 def test_the_chain_from_the_model_to_its_parts():

@@ -1,5 +1,7 @@
 """Relevances, explanations, the reject option, and scikit-learn's tools on our models."""
 
+from itertools import permutations
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -12,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from subjects import X, blobs, each_subject, y
 
 from fastlvq import GLVQ, GMLVQ, GRLVQ, KNN, LGMLVQ, LMNN, RelevanceRBF
+from fastlvq.backend import pairwise
 from fastlvq.inspection import explain, predict_or_reject, rejection_curve, relevances
 
 
@@ -97,10 +100,34 @@ def test_shares_follow_their_formula_and_a_missing_cell_has_none():
     model = GMLVQ(missing="ignore").fit(X, y)
     row = np.where(np.arange(6) == 2, np.nan, X[0])
     why = explain(model, row)
-    gaps = np.nan_to_num((row - model.prototypes_[[why.rival, why.prototype]]) / model.scale_)
-    parts = gaps * (gaps @ model.relevance_matrix_)
-    assert_allclose(why.shares, (parts[0] - parts[1]) / parts.sum(), atol=1e-12)
+    own, rival = model.prototypes_[[why.prototype, why.rival]] / model.scale_
+    slopes = 2 * model.relevance_matrix_ @ ((own - rival) * ~np.isnan(row))
+    leads = slopes * np.nan_to_num(row / model.scale_ - (own + rival) / 2)
+    assert_allclose(why.shares, leads / (why.distance + why.rival_distance), atol=1e-12)
     assert why.shares[2] == 0
+
+
+@pytest.mark.parametrize("cls", [GMLVQ, LGMLVQ])
+def test_a_cell_changes_its_share_by_what_it_does_to_the_margin(cls):
+    """The Shapley values, by their definition: the mean gain over all orders of the features."""
+    model = cls(select_features=False, random_state=0).fit(X[:, :4], y)
+
+    def lead(row):
+        distances = pairwise(row[None], model.prototypes_, distance=model.distance_)[0]
+        return distances[why.rival] - distances[why.prototype]
+
+    why = explain(model, X[0, :4])
+    middle, gains = model.prototypes_[[why.prototype, why.rival]].mean(axis=0), np.zeros(4)
+    for order in permutations(range(4)):
+        row = middle.copy()
+        for j in order:
+            before, row[j] = lead(row), X[0, j]
+            gains[j] += (lead(row) - before) / 24
+    moved, start = (
+        found.shares * (found.distance + found.rival_distance) * (found.label == why.label or -1)
+        for found in (why, explain(model, middle))
+    )
+    assert_allclose(moved - start, gains, atol=1e-9)
 
 
 def test_a_row_of_a_table_is_explained_through_a_pipeline():

@@ -62,21 +62,10 @@ class PrototypeMixture:
             score[:] = top + np.log(total)
         return scores
 
-    def terms(self, features: Array, shares: Array, classes: Array) -> Array:
-        """Each feature's part of the distance from each row to its class in ``classes``.
-
-        That is the mean distance to the class's prototypes, weighted by their ``shares``.
-        """
-        terms = np.empty_like(features)
+    def times_metric(self, gaps: Array, prototypes: Array) -> Array:
+        """``Λ gap`` for each row, with the ``Λ = diag(λ) + Ωᵀ Ω`` of its one of ``prototypes``."""
+        product, classes = gaps * self.relevances[prototypes], self.labels[prototypes]
         for label in np.unique(classes):
-            rows, span, omega = classes == label, self.spans[label], self.omegas[label]
-            x, q = features[rows], shares[rows, span]
-            w, relevances = self.prototypes[span], self.relevances[span]
-            # With Λ = diag(λ) + Ωᵀ Ω, δ ⊙ Λ δ is expanded, so that no array has three axes.
-            mixed_x, pulled_w = x @ omega.T @ omega, relevances * w + w @ omega.T @ omega
-            terms[rows] = (
-                x * (x * (q @ relevances) + mixed_x - q @ (pulled_w + relevances * w))
-                - (q @ w) * mixed_x
-                + q @ (w * pulled_w)
-            )
-        return terms
+            rows, omega = classes == label, self.omegas[label]
+            product[rows] += gaps[rows] @ omega.T @ omega
+        return product

@@ -47,7 +47,7 @@ class Exemplars(Tabular):
     ----------
     labels : array, or None for a model without classes
     wins : array of int
-        The number of rows that the model gives its class, and of that class's prototypes, to it.
+        The number of rows that are predicted as its class, and that it suits best in that class.
     correct : array of int, or None without ``y``
         How many of those rows are of its class.
     cases : list of Cases

@@ -23,9 +23,10 @@ def explain(
 ) -> Explanation:
     """One row's class and risk, its values beside two prototypes', and what each feature says.
 
-    Under a quadratic distance, feature j has the part ``δ_j (Λ δ)_j`` of ``d``, for ``δ = x - w``.
-    Under Kullback-Leibler it has its own term. Other distances are shared out in proportion to
-    ``δ_j ∂d/∂δ_j``. A missing cell has no share, except in AutoLVQ, which learns from gaps.
+    Under a quadratic distance, a feature's share is what its step from the two prototypes' midpoint
+    does to the margin: its Shapley value. Under Kullback-Leibler it has its own term. Other
+    distances are shared out in proportion to ``δ_j ∂d/∂δ_j``, for ``δ = x - w``. A missing cell has
+    no share, except in AutoLVQ, which learns from gaps.
 
     Parameters
     ----------
@@ -92,9 +93,9 @@ def explain_rows(
     pairs, distances = reading.leaders(classes)
     shares = np.empty(shape)
     for rows in pieces(len(shares), reading.rows.shape[1]):
-        own, rival = (reading.parts(rows, pairs[rows, i], distances[rows, i]) for i in (0, 1))
         total = distances[rows].sum(axis=1, keepdims=True)
-        shares[rows] = (rival - own) / np.where(total > 0, total, 1)
+        leads = reading.leads(rows, pairs[rows], distances[rows])
+        shares[rows] = leads / np.where(total > 0, total, 1)
     nearest = None
     if cases is not None:
         known = KnownRows(read(inner, cases, "cases"), case_labels, "case_labels")

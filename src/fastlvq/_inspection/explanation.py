@@ -9,10 +9,10 @@ import numpy as np
 
 from fastlvq._checks import Array
 from fastlvq._inspection.cases import Cases
-from fastlvq._inspection.tables import SHOWN_ROWS, Table, Tabular, cell
+from fastlvq._inspection.tables import SHOWN_ROWS, Table, Tabular, cell, short_number
 
 _SHOWN_FEATURES, _SHOWN_REASONS = 10, 2
-BIAS_NAME = "(class bias)"
+BIAS_NAME = "(head start)"
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -24,11 +24,11 @@ class Explanation(Tabular):
     label, rival_label
         The predicted class, and the runner-up.
     prototype, rival : int
-        The positions of their nearest prototypes in ``prototypes_``.
+        The positions of their winning prototypes in ``prototypes_``.
     distance, rival_distance : float
     margin : float
         ``(rival_distance - distance) / (rival_distance + distance)``, at most 1. It is negative
-        where the bias or a threshold has overruled the nearer prototype.
+        where the head start or a threshold has overruled the nearer prototype.
     feature_names : list of str
     shares : array of shape (features,)
         They sum to ``margin``. A positive one speaks for ``label``, a negative one for the rival.
@@ -39,9 +39,9 @@ class Explanation(Tabular):
     cases : Cases, or None if none were given
         The nearest real rows.
     bias : float
-        What the model adds to ``margin`` apart from the features: a head start for a common
-        class, and the pull towards the classes' shares where much of the row is missing. The
-        model's own border lies where ``margin + bias`` is 0.
+        The head start: what the model adds to ``margin`` apart from the features. It favours a
+        common class, above all where much of the row is missing, and in AutoLVQ also a heavy
+        prototype, or one that others of its class support. The border is at ``margin + bias = 0``.
     """
 
     label: Any
@@ -72,13 +72,11 @@ class Explanation(Tabular):
             f"{label} (probability {percent(self.probabilities[label])})"
             for label in (self.label, self.rival_label)
         )
-        bias = f" and a class bias of {self.bias:+.3f}" if self._shows_bias else ""
-        if self.margin >= 0 and self.margin + self.bias >= 0:
-            return f"{first} rather than {second}, by a margin of {self.margin:.3f}{bias}"
-        return (
-            f"{first} rather than {second}, because of {self._overruler()}, with a margin of "
-            f"{self.margin:.3f}{bias}"
-        )
+        bias = f" and a head start of {self.bias:+.3f}" if self._shows_bias else ""
+        how = "by" if self.margin >= 0 else "with"
+        if self.margin + self.bias < -1e-9:
+            how = "because of the threshold, with"
+        return f"{first} rather than {second}, {how} a margin of {self.margin:.3f}{bias}"
 
     @property
     def _shows_bias(self) -> bool:
@@ -86,7 +84,7 @@ class Explanation(Tabular):
 
     def _overruler(self) -> str:
         """What decides against the nearer prototype, or against the model's own prediction."""
-        return "the threshold" if self.margin + self.bias < -1e-9 else "the class bias"
+        return "the threshold" if self.margin + self.bias < -1e-9 else "the head start"
 
     def _table(self) -> Table:
         order = self._order()
@@ -103,6 +101,7 @@ class Explanation(Tabular):
         whole = self._table().columns
         names, values, own, rival, shares = (list(c[:_SHOWN_FEATURES]) for c in whole.values())
         values = list(map(shown_value, values))
+        own, rival = (list(map(short_number, cells)) for cells in (own, rival))
         if len(rest := whole["share"][_SHOWN_FEATURES:]):
             names.append(f"{len(rest)} other feature{'s' * (len(rest) > 1)}")
             shares.append(rest.sum())

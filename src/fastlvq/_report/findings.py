@@ -149,7 +149,9 @@ def prototypes(study: Study, inner: Inner, fewest: int) -> Prototypes | None:
     reading = read(inner, data.X)
     winners, cells = reading.winners(), reading.prototype_cells()
     won = np.bincount(winners, minlength=len(labels))
-    own = np.unique(np.c_[winners, data.units][labels[winners] == data.y], axis=0)[:, 0]
+    is_own = labels[winners] == data.y
+    purity = np.bincount(winners, is_own, len(labels)) / won.clip(min=1)
+    own = np.unique(np.c_[winners, data.units][is_own], axis=0)[:, 0]
     allowed = np.flatnonzero((np.bincount(own, minlength=len(labels)) >= fewest) | (fewest == 1))
     shown = allowed[np.argsort(-won[allowed], kind="stable")[:_MOST_PROTOTYPES]]
     place = np.argsort(ordered_codes(study))[np.searchsorted(study.classes, labels[shown])]
@@ -165,6 +167,7 @@ def prototypes(study: Study, inner: Inner, fewest: int) -> Prototypes | None:
         [
             ["Prototype of", *map(str, labels[some])],
             ["Rows that it wins", *map("{:,}".format, won[some])],
+            ["Of these, in its class", *(f"{purity[k]:.0%}" if won[k] else "–" for k in some)],
             *([inner.names[j], *map(short_number, cells[some, j])] for j in features),
         ]
         for first in range(0, len(shown), _PROTOTYPES_A_TABLE)

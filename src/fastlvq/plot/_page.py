@@ -54,7 +54,9 @@ def study(
     ]
     pictures = [(title, picture) for title, applies, picture in offered if applies]
     # Two to a row. The last has a row of its own if the number is odd, which suits profiles.
-    rows = [pictures[first : first + 2] for first in range(0, len(pictures), 2)]
+    # AutoLVQ's prototypes always have one, since their cells are written out.
+    last = [[pictures.pop()]] if encodes_tables(model) and result.prototypes is not None else []
+    rows = [pictures[first : first + 2] for first in range(0, len(pictures), 2)] + last
     figure = pyplot.figure(figsize=(7 * len(rows[0]), 4.4 * len(rows)), layout="constrained")
     for strip, row in zip(figure.subfigures(len(rows), squeeze=False)[:, 0], rows, strict=True):
         for ax, (title, picture) in zip(

@@ -56,8 +56,8 @@ class Reading(abc.ABC):
         """What a step of ``spread`` in each of these adds to each prototype's distance."""
 
     @abc.abstractmethod
-    def parts(self, rows: slice, prototypes: Array, distances: Array) -> Array:
-        """The distance from each row to its one prototype, shared out among the features."""
+    def leads(self, rows: slice, pairs: Array, distances: Array) -> Array:
+        """Each feature's part of the second of a row's two ``distances`` less the first."""
 
     @abc.abstractmethod
     def own_costs(self) -> Array:

@@ -10,6 +10,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 from fastlvq._checks import Array, check_memory
 from fastlvq._inspection import units
+from fastlvq._inspection.readings import quadratic
 from fastlvq._inspection.readings.base import Reading, pieces
 from fastlvq._inspection.unwrap import Inner
 from fastlvq._tables.reading import read_table
@@ -63,9 +64,9 @@ class TableReading(Reading):
         mixed = np.square(self.mixture.omegas).sum(axis=1)[self.mixture.labels]
         return ((self.mixture.relevances + mixed)[:, coordinates] * spread**2).T
 
-    def parts(self, rows: slice, prototypes: Array, distances: Array) -> Array:
-        alone = (prototypes[:, None] == np.arange(self.n_prototypes)) * 1.0
-        terms = self.mixture.terms(self.rows[rows], alone, self.mixture.labels[prototypes])
+    def leads(self, rows: slice, pairs: Array, distances: Array) -> Array:
+        mixture = self.mixture
+        terms = quadratic.leads(self.rows[rows], mixture.prototypes, pairs, mixture.times_metric)
         sources = self.encoding.sources
         entries = np.ones(len(sources)), (np.arange(len(sources)), sources)
         return terms @ sparse.csr_array(entries, (len(sources), self.model.n_features_in_))

@@ -10,6 +10,7 @@ from fastlvq._checks import Array, check_memory
 from fastlvq._classifiers.prediction import NearestPrototypeMixin
 from fastlvq._estimators.base import read_features
 from fastlvq._inspection import units
+from fastlvq._inspection.readings import quadratic
 from fastlvq._inspection.readings.base import Reading, pieces
 from fastlvq._inspection.unwrap import Inner
 from fastlvq._search.index import Search
@@ -61,12 +62,16 @@ class VectorReading(Reading):
         steps[range(shape[0]), coordinates] = spread
         return Search(np.zeros((self.n_prototypes, shape[1])), self.distance).pairwise(steps)
 
-    def parts(self, rows: slice, prototypes: Array, distances: Array) -> Array:
-        x, w = self.rows[rows], self.model.prototypes_[prototypes].astype(np.float64)
-        known = ~np.isnan(x)
-        parts = self.distance._for_prototypes(prototypes)._feature_terms(np.where(known, x, w), w)
-        parts = np.where(parts.sum(axis=1, keepdims=True) == 0, known, parts)
-        return parts * (distances / parts.sum(axis=1))[:, None]
+    def leads(self, rows: slice, pairs: Array, distances: Array) -> Array:
+        x = self.rows[rows]
+        if not self.distance._handles_missing:
+            own, rival = (self._parts(x, pairs[:, i], distances[:, i]) for i in (0, 1))
+            return rival - own
+        leads = quadratic.leads(x, self.model.prototypes_, pairs, self.distance._times_metric)
+        # The search has rounded the distances, which matters in float32.
+        rest, sizes = np.diff(distances) - leads.sum(axis=1, keepdims=True), np.abs(leads)
+        total = sizes.sum(axis=1, keepdims=True)
+        return leads + rest * (sizes / np.where(total > 0, total, 1))
 
     def own_costs(self) -> Array:
         return self.model._by_class(self.rows, lambda costs: costs, np.dtype(np.float64))
@@ -98,3 +103,10 @@ class VectorReading(Reading):
 
     def _class_distances(self) -> Array:
         return self.model._class_distances(self.rows)
+
+    def _parts(self, x: Array, prototypes: Array, distances: Array) -> Array:
+        """The distance from each row to its one prototype, shared out among the features."""
+        w = self.model.prototypes_[prototypes].astype(np.float64)
+        parts = self.distance._for_prototypes(prototypes)._feature_terms(x, w)
+        parts = np.where(parts.sum(axis=1, keepdims=True) == 0, 1, parts)
+        return parts * (distances / parts.sum(axis=1))[:, None]
