@@ -1,11 +1,16 @@
-"""ONNX Runtime against our own answers, on held-out rows of public tables."""
+"""ONNX Runtime against our own answers, on held-out rows of public tables, and the way there."""
+
+import re
+import subprocess
+import sys
+import time
 
 import datasets
 import numpy as np
 import pytest
 import real_tables
 from onnxruntime import InferenceSession, SessionOptions
-from table import Cells
+from table import DOCS, Cells
 
 import fastlvq
 from fastlvq import distances
@@ -82,3 +87,22 @@ def test_agreement(case, rows):
     found = {"other labels": str(n_different), "largest gap in a probability": f"{gap:.0e}"}
     rows.append(Cells("onnx", cells | found))
     assert n_different == 0 and gap < 1e-5
+
+
+@pytest.mark.parametrize("name", ["credit_data", "attrition"])
+def test_from_a_csv_file_to_a_report_and_a_model(name, tmp_path, rows):
+    X, y = real_tables.load(name)
+    X.assign(label=y).to_csv(tmp_path / "table.csv", index=False)
+    page = (DOCS / "report.md").read_text(encoding="utf-8")
+    (program,) = re.findall(r"```python\n([^`]*read_csv[^`]*)```", page)
+    start = time.perf_counter()
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    cells = {
+        "table": f"{name}, {X.shape[0]:,} × {X.shape[1]}",
+        "time": f"{time.perf_counter() - start:.0f} s",
+        **{
+            file: f"{(tmp_path / file).stat().st_size / 1000:.0f} kB"
+            for file in ("report.html", "model.onnx")
+        },
+    }
+    rows.append(Cells("csv to report", cells))
