@@ -87,6 +87,12 @@ def test_a_gap_is_given_as_the_reason_where_it_is_one(model):
     assert why.ranking()[0][0] == "debt" and "missing" in str(why)
 
 
+def test_a_level_that_counts_as_missing_is_marked(model):
+    typo, gap = (inspection.explain(model, TABLE[:1].assign(job=job)) for job in ("tmep", None))
+    assert typo.shares.tolist() == gap.shares.tolist()
+    assert "tmep (unknown)" in str(typo)
+
+
 @pytest.mark.parametrize("form", ["series", "frame", "polars", "arrow"])
 def test_one_row_is_explained_in_any_form(model, form):
     row = TABLE.iloc[[7]]

@@ -100,6 +100,7 @@ def explain_rows(
     if cases is not None:
         known = KnownRows(read(inner, cases, "cases"), case_labels, "case_labels")
         nearest = known.nearest_to_rows(reading, pairs[:, 0], n_cases)
+    values = reading.cells()
     return Explanations(
         index=reading.index,
         labels=reading.prototype_labels[pairs[:, 0]],
@@ -112,7 +113,8 @@ def explain_rows(
         biases=_biases(reading, classes, distances),
         feature_names=inner.names,
         shares=shares,
-        values=reading.cells(),
+        values=values,
+        _unknown=reading.missing() & (values == values),
         prototype_values=reading.prototype_cells(),
         classes=inner.model.classes_,
         probabilities=inner.model.predict_proba(reading.given),

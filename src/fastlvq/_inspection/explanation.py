@@ -59,6 +59,8 @@ class Explanation(Tabular):
     probabilities: dict[Any, float] = dataclasses.field(default_factory=dict)
     cases: Cases | None = None
     bias: float = 0.0
+    # Which cells hold a level that the model does not know.
+    _unknown: Any = None
 
     def ranking(self) -> list[tuple[str, float]]:
         """Names with their shares, from the largest in size down."""
@@ -66,6 +68,10 @@ class Explanation(Tabular):
 
     def _order(self) -> Array:
         return np.argsort(-np.abs(self.shares), kind="stable")
+
+    def _shown(self, feature: int) -> str:
+        is_unknown = self._unknown is not None and self._unknown[feature]
+        return shown_value(self.values[feature]) + " (unknown)" * bool(is_unknown)
 
     def _verdict(self) -> str:
         first, second = (
@@ -99,8 +105,8 @@ class Explanation(Tabular):
 
     def _summary(self) -> list[Table]:
         whole = self._table().columns
-        names, values, own, rival, shares = (list(c[:_SHOWN_FEATURES]) for c in whole.values())
-        values = list(map(shown_value, values))
+        names, _, own, rival, shares = (list(c[:_SHOWN_FEATURES]) for c in whole.values())
+        values = list(map(self._shown, self._order()[:_SHOWN_FEATURES]))
         own, rival = (list(map(short_number, cells)) for cells in (own, rival))
         if len(rest := whole["share"][_SHOWN_FEATURES:]):
             names.append(f"{len(rest)} other feature{'s' * (len(rest) > 1)}")
@@ -126,9 +132,7 @@ class Explanation(Tabular):
     def _reasons(self) -> str:
         strongest = np.argsort(-self.shares, kind="stable")[:_SHOWN_REASONS]
         reasons = [
-            f"{self.feature_names[j]} = {shown_value(self.values[j])}"
-            for j in strongest
-            if self.shares[j] > 0
+            f"{self.feature_names[j]} = {self._shown(j)}" for j in strongest if self.shares[j] > 0
         ]
         if min(self.margin, self.margin + self.bias) < 0:
             reasons.insert(0, self._overruler())
@@ -173,6 +177,7 @@ class Explanations(Tabular):
     probabilities: Array
     cases: list[Cases] | None
     _class_order: list[Any]
+    _unknown: Array
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -199,6 +204,7 @@ class Explanations(Tabular):
             {label: risks[label] for label in self._class_order},
             None if self.cases is None else self.cases[i],
             self.biases.item(i),
+            self._unknown[i],
         )
 
     def _predictions(self) -> dict[str, Any]:

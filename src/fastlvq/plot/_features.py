@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from fastlvq._checks import Array, check_count
 from fastlvq._inspection import by_column
-from fastlvq._inspection.explanation import BIAS_NAME, percent, shown_value
+from fastlvq._inspection.explanation import BIAS_NAME, percent
 from fastlvq._inspection.readings import encodes_tables
 from fastlvq._inspection.relevance import shared_omega
 from fastlvq._inspection.unwrap import Inner, unwrap
@@ -50,7 +50,7 @@ def relevances(
 def explanation(why: Explanation, *, top: int = 15, ax: Axes | None = None) -> Axes:
     """Bars for the ``top`` largest shares of one prediction's margin, with the row's values."""
     order = why._order()[: check_count(top, "top")]
-    bars = [(why.feature_names[j], shown_value(why.values[j]), why.shares[j]) for j in order]
+    bars = [(why.feature_names[j], why._shown(j), why.shares[j]) for j in order]
     names, values, shares = zip(*bars, *[(BIAS_NAME, "", why.bias)] * why._shows_bias, strict=True)
     numbers = [list(why.probabilities).index(label) for label in (why.label, why.rival_label)]
     colours = [_style.colour(numbers[int(share < 0)]) for share in shares]
