@@ -8,6 +8,7 @@ import numpy as np
 
 from fastlvq._checks import Array, check_memory
 from fastlvq._classifiers.prediction import NearestPrototypeMixin
+from fastlvq._clustering.region_linking import RegionLinking
 from fastlvq._estimators.base import read_features
 from fastlvq._inspection import units
 from fastlvq._inspection.readings import quadratic
@@ -26,6 +27,10 @@ class VectorReading(Reading):
         if isinstance(model, NearestPrototypeMixin):
             self._rows, self.search = model._read_queries(self.given), model._search()
             self.n_prototypes = len(model.prototype_labels_)
+        elif isinstance(model, RegionLinking):
+            raise ValueError(
+                "RegionLinking has no prototypes that compete for rows. Use inspection.clusters."
+            )
         elif self.distance is not None and hasattr(model, "prototypes_"):
             self._rows = read_features(model, self.given, reset=False)
             self.search = Search(model.prototypes_, self.distance, self.missing_option)
