@@ -52,8 +52,11 @@ def explain(
     """
     if len(shape := x.shape if hasattr(x, "shape") else np.shape(x)) == 1:
         x = _as_table(x)
-    elif shape[:1] != (1,):
-        got = shape[0] if shape else repr(x)
+    elif not shape:
+        raise ValueError(
+            f"explain takes one row, as a vector, a Series or a table, not a {type(x).__name__}."
+        )
+    elif (got := shape[0]) != 1:
         raise ValueError(f"explain takes one row, but got {got}. Use explain_rows for several.")
     return explain_rows(model, x, cases=cases, case_labels=case_labels, n_cases=n_cases)[0]
 
