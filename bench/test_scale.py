@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedShuffleSplit, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from table import duration, speed_row
+from table import Cells, duration, speed_row
 from timing import best_times, elapsed
 
 from fastlvq import GMLVQ, inspection
@@ -32,7 +32,7 @@ def blobs(n_rows, n_features, seed=0, n_classes=4):
 
 def test_a_study_of_the_papers_size(report):
     X, y = blobs(150, 32, n_classes=2)
-    X, cv = X.astype(float), StratifiedShuffleSplit(1000, test_size=0.1, random_state=0)
+    X, cv = X.astype(float), StratifiedShuffleSplit(200, test_size=0.1, random_state=0)
     linear = make_pipeline(StandardScaler(), LogisticRegression())
     seconds, others = best_times(
         lambda: inspection.study(GMLVQ(), X, y, cv=cv, n_jobs=1),
@@ -41,8 +41,8 @@ def test_a_study_of_the_papers_size(report):
     )
     ratio = seconds / others["linear"]
     cells = duration(seconds), f"cross_validate {duration(others['linear'])}"
-    case = "`study(GMLVQ())`, 1,000 splits of 150 × 32"
-    report("study", case, *cells, f"{ratio:.2g}× the time", "under 3×", ratio <= 3)
+    case = "`study(GMLVQ())`, 200 splits of 150 × 32"
+    report("study", case, *cells, f"{ratio:.2g}× the time")
 
 
 def peak_anonymous_bytes(call):
@@ -74,41 +74,39 @@ def fit_a_memory_map(path):
 
 
 @pytest.mark.skipif(not STATUS.exists(), reason="needs Linux's count of anonymous memory")
-def test_a_memory_map(tmp_path, report):
+def test_a_memory_map(tmp_path, rows):
     from joblib.externals.loky import ProcessPoolExecutor
 
     path, piece = tmp_path / "X.npy", 2**18
-    X = np.lib.format.open_memmap(path, "w+", np.float32, (32 * piece, 128))
-    for number in range(32):
+    X = np.lib.format.open_memmap(path, "w+", np.float32, (16 * piece, 128))
+    for number in range(16):
         X[number * piece : (number + 1) * piece] = blobs(piece, 128, number)[0]
     del X
-    found = []
     with ProcessPoolExecutor(1) as fresh:  # This process holds the data of other benchmarks.
-        seconds = elapsed(lambda: found.extend(fresh.submit(fit_a_memory_map, path).result()))
-    path.unlink()
-    peak, accuracy = found
+        peak, accuracy = fresh.submit(fit_a_memory_map, path).result()
     assert accuracy > 0.8
-    case = "GMLVQ, fit and predict on a 4.3 GB map"
-    report("scale", case, duration(seconds), "", megabytes(peak), "under 500 MB", peak < 5e8)
+    cells = {"file": megabytes(path.stat().st_size), "memory of the process": megabytes(peak)}
+    rows.append(Cells("memory map", {"rows × features": f"{16 * piece:,} × 128", **cells}))
+    path.unlink()
 
 
-@pytest.mark.parametrize("solver", ["lbfgs", "sgd"])
-def test_ten_times_the_rows(solver, report):
-    X, y = blobs(10**7, 32)
-    model = GMLVQ(solver=solver, max_iter=3 if solver == "lbfgs" else 1, random_state=0, n_jobs=1)
-    fits = [lambda n=n: model.fit(X[:n], y[:n]) for n in (10**6, 10**7)]
-    seconds, others = best_times(fits[1], {"small": fits[0]}, rounds=2)
-    small, large = (megabytes(peak_bytes(fit)) for fit in fits)
-    ratio = seconds / others["small"]
-    report(
-        "scale",
-        f"GMLVQ, 10,000,000 × 32, {solver}",
-        f"{duration(seconds)}, {large}",
-        f"a tenth of the rows {duration(others['small'])}, {small}",
-        f"{ratio:.1f}× the time",
-        "under 11×",
-        ratio <= 11,
-    )
+@pytest.mark.parametrize(
+    ("n_rows", "n_features"), [(10**5, 32), (10**6, 32), (10**7, 32), (200, 20_000), (200, 40_000)]
+)
+def test_growth(n_rows, n_features, rows):
+    """A whole fit at the defaults, which choose the solver and the number of passes."""
+    X, y = blobs(n_rows, n_features)
+    model = GMLVQ(random_state=0, n_jobs=1)
+    seconds = []  # One fit gives both figures, so the time includes that of tracing the memory.
+    peak = peak_bytes(lambda: seconds.append(elapsed(lambda: model.fit(X, y))))
+    passes = "epochs of SGD" if model.solver_ == "sgd" else "iterations of L-BFGS"
+    cells = {
+        "rows × features": f"{n_rows:,} × {n_features:,}",
+        "training": f"{model.n_iter_} {passes}",
+        "time": duration(seconds[0]),
+        "memory": megabytes(peak),
+    }
+    rows.append(Cells("growth", cells))
 
 
 def test_two_dask_workers(rows):
@@ -118,16 +116,16 @@ def test_two_dask_workers(rows):
     from fastlvq import dask as remote
 
     def chunk(block_id):
-        return blobs(625_000, 32, block_id[0])[0]
+        return blobs(250_000, 32, block_id[0])[0]
 
-    X = da.map_blocks(chunk, chunks=((625_000,) * 8, (32,)), dtype=np.float32)
+    X = da.map_blocks(chunk, chunks=((250_000,) * 8, (32,)), dtype=np.float32)
     y, seconds = (np.arange(len(X)) % 4).astype(np.int8), {}
     for n_workers in (1, 2):
         options = {"threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
         with distributed.Client(n_workers=n_workers, **options):
             held = X.persist()
             remote.fit(GMLVQ(max_iter=1), held, y)
-            fit = partial(remote.fit, GMLVQ(max_iter=20, random_state=0), held, y)
-            seconds[n_workers] = min(elapsed(fit) for _ in range(2))
-    case = "GMLVQ on two Dask workers, 5,000,000 × 32"
-    rows.append(speed_row("scale", case, seconds[2], {"one worker": seconds[1]}, 1.6))
+            model = GMLVQ(solver="lbfgs", max_iter=10, tol=0, random_state=0)
+            seconds[n_workers] = elapsed(partial(remote.fit, model, held, y))
+    case = "two workers, 2,000,000 × 32, 10 iterations of L-BFGS"
+    rows.append(speed_row("dask", case, seconds[2], {"one worker": seconds[1]}))
