@@ -16,10 +16,7 @@ PYTHON = Path(os.environ.get("SKLVQ_PYTHON", Path(__file__).parents[1] / ".venv-
 # The solver and the limit that are our own default on small data. sklvq's default solver makes a
 # Python call for each row, and is far slower.
 LBFGS = {"solver_type": "lbfgs", "solver_params": {"options": {"maxiter": 60}}}
-MODELS = {
-    "sklvq GMLVQ": ("GMLVQ", LBFGS),
-    "sklvq LGMLVQ": ("LGMLVQ", LBFGS),
-}
+MODELS = {"sklvq GMLVQ": ("GMLVQ", LBFGS)}
 SCRIPT = """
 import json, sys, time
 import numpy as np, sklvq
