@@ -1,7 +1,6 @@
 """Condensing and relational LVQ, against their peers. test_search.py times the search of KNN."""
 
 import datasets
-import numpy as np
 import pytest
 from sklearn.model_selection import cross_val_score
 from sklearn.preprocessing import scale
