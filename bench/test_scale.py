@@ -78,15 +78,15 @@ def test_a_memory_map(tmp_path, rows):
     from joblib.externals.loky import ProcessPoolExecutor
 
     path, piece = tmp_path / "X.npy", 2**18
-    X = np.lib.format.open_memmap(path, "w+", np.float32, (16 * piece, 128))
-    for number in range(16):
+    X = np.lib.format.open_memmap(path, "w+", np.float32, (32 * piece, 128))
+    for number in range(32):
         X[number * piece : (number + 1) * piece] = blobs(piece, 128, number)[0]
     del X
     with ProcessPoolExecutor(1) as fresh:  # This process holds the data of other benchmarks.
         peak, accuracy = fresh.submit(fit_a_memory_map, path).result()
     assert accuracy > 0.8
     cells = {"file": megabytes(path.stat().st_size), "memory of the process": megabytes(peak)}
-    rows.append(Cells("memory map", {"rows × features": f"{16 * piece:,} × 128", **cells}))
+    rows.append(Cells("memory map", {"rows × features": f"{32 * piece:,} × 128", **cells}))
     path.unlink()
 
 
@@ -116,16 +116,16 @@ def test_two_dask_workers(rows):
     from fastlvq import dask as remote
 
     def chunk(block_id):
-        return blobs(250_000, 32, block_id[0])[0]
+        return blobs(625_000, 32, block_id[0])[0]
 
-    X = da.map_blocks(chunk, chunks=((250_000,) * 8, (32,)), dtype=np.float32)
+    X = da.map_blocks(chunk, chunks=((625_000,) * 8, (32,)), dtype=np.float32)
     y, seconds = (np.arange(len(X)) % 4).astype(np.int8), {}
     for n_workers in (1, 2):
         options = {"threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
         with distributed.Client(n_workers=n_workers, **options):
             held = X.persist()
             remote.fit(GMLVQ(max_iter=1), held, y)
-            model = GMLVQ(solver="lbfgs", max_iter=10, tol=0, random_state=0)
-            seconds[n_workers] = elapsed(partial(remote.fit, model, held, y))
-    case = "two workers, 2,000,000 × 32, 10 iterations of L-BFGS"
+            fit = partial(remote.fit, GMLVQ(max_iter=20, random_state=0), held, y)
+            seconds[n_workers] = min(elapsed(fit) for _ in range(2))
+    case = "two workers, 5,000,000 × 32, at most 20 iterations of L-BFGS"
     rows.append(speed_row("dask", case, seconds[2], {"one worker": seconds[1]}))
