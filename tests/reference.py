@@ -1,39 +1,43 @@
 """The papers' equations in plain NumPy, one sample at a time: the oracle for the kernels.
 
 Equation numbers are those of Biehl, Hammer and Villmann, "Distance measures for prototype based
-classification". A distance takes one sample x and one prototype w.
+classification". A distance takes a sample x and a prototype w, or a stack of either.
 """
 
 import numpy as np
 
 
+def dot(a, b):
+    return (a * b).sum(axis=-1)
+
+
 def squared_euclidean(x, w):
-    return np.sum((x - w) ** 2)  # eq. 2
+    return dot(x - w, x - w)  # eq. 2
 
 
 def minkowski(x, w, p):
     gaps = np.abs(x - w)
-    return gaps.max() if p == np.inf else np.sum(gaps**p) ** (1 / p)  # eq. 15
+    return gaps.max(axis=-1) if p == np.inf else (gaps**p).sum(axis=-1) ** (1 / p)  # eq. 15
 
 
 def kullback_leibler(x, w):
-    filled = x > 0
-    return np.sum(x[filled] * np.log(x[filled] / w[filled])) - x.sum() + w.sum()
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return dot(x, np.log(np.where(x > 0, x / w, 1))) + (w - x).sum(axis=-1)
 
 
 def cauchy_schwarz(x, w):
-    return np.log((x @ x) * (w @ w)) / 2 - np.log(x @ w)  # eq. 18
+    return np.log(dot(x, x) * dot(w, w)) / 2 - np.log(dot(x, w))  # eq. 18
 
 
 def cosine(x, w):
-    return 1 - x @ w / np.sqrt((x @ x) * (w @ w))
+    return 1 - dot(x, w) / np.sqrt(dot(x, x) * dot(w, w))
 
 
 def gamma_divergence(x, w, gamma):
     return (
-        np.log(np.sum(x ** (gamma + 1))) / (gamma * (gamma + 1))
-        + np.log(np.sum(w ** (gamma + 1))) / (gamma + 1)
-        - np.log(x @ w**gamma) / gamma
+        np.log(dot(x, x**gamma)) / (gamma * (gamma + 1))
+        + np.log(dot(w, w**gamma)) / (gamma + 1)
+        - np.log(dot(x, w**gamma)) / gamma
     )
 
 
@@ -46,13 +50,15 @@ def sobolev(x, w, alpha):
 
 
 def lee_verleysen(x, w, p):
-    gap = np.concatenate([[0], x - w, [0]])
+    here = x - w
+    edge = np.zeros_like(here[..., :1])
+    padded = np.concatenate([edge, here, edge], axis=-1)
 
-    def area(here, beside):
-        return abs(here) / 2 if here * beside >= 0 else here**2 / (abs(here) + abs(beside)) / 2
+    def area(beside):
+        with np.errstate(invalid="ignore"):
+            return np.where(here * beside >= 0, abs(here), here**2 / (abs(here) + abs(beside))) / 2
 
-    areas = [area(gap[k], gap[k - 1]) + area(gap[k], gap[k + 1]) for k in range(1, len(gap) - 1)]
-    return np.sum(np.power(areas, p)) ** (1 / p)
+    return minkowski(area(padded[..., :-2]) + area(padded[..., 2:]), 0, p)
 
 
 def hamming(x, w):
@@ -64,16 +70,16 @@ def present(gap):
 
 
 def relevance(x, w, relevances):
-    return relevances @ present(x - w) ** 2
+    return dot(relevances, present(x - w) ** 2)
 
 
 def matrix(x, w, omega):
-    return np.sum((omega @ present(x - w)) ** 2)  # eq. 21
+    return squared_euclidean(present(x - w) @ omega.T, 0)  # eq. 21
 
 
 def tangent(x, w, basis):
     """The least squared distance from x to any point w + t @ basis."""
-    along = np.linalg.lstsq(basis.T, x - w, rcond=None)[0]
+    along = np.linalg.lstsq(basis.T, (x - w).T, rcond=None)[0].T
     return squared_euclidean(x, w + along @ basis)
 
 
@@ -149,11 +155,13 @@ def numeric_gradient(function, point, step=1e-6):
 def epoch(X, y, prototypes, labels, rule, rate, distance, order, **settings):
     """Eqs. 13 and 14 under ``distance(x, w, j)``, whose gradient is taken numerically."""
     W, rates = prototypes.copy(), np.full(len(prototypes), rate)
+    nudges = 1e-6 * np.eye(W.shape[1])
     for i in order:
         x = X[i]
         distances = np.array([distance(x, w, j) for j, w in enumerate(W)])
         for j, pull in judge(rule, distances, y[i], labels, **settings)[1].items():
-            W[j] -= rates[j] * pull * numeric_gradient(lambda w, x=x, j=j: distance(x, w, j), W[j])
+            slope = (distance(x, W[j] + nudges, j) - distance(x, W[j] - nudges, j)) / 2e-6
+            W[j] -= rates[j] * pull * slope
             if rule == "olvq1":
                 rates[j] = min(rate, rates[j] / (1 + np.sign(pull) * rates[j]))
     return W

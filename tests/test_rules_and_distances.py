@@ -52,7 +52,7 @@ DISTANCES = {
     "tangent": (distances.Tangent(bases=BASES), lambda x, w, j: reference.tangent(x, w, BASES[j])),
     "custom": (
         distances.Custom(lambda x, w: (x * (x - w) ** 2).sum(axis=1), lambda x, w: 2 * x * (w - x)),
-        lambda x, w, j: x @ (x - w) ** 2,
+        lambda x, w, j: reference.dot(x, (x - w) ** 2),
     ),
 }
 RULES = {
@@ -90,7 +90,7 @@ def problem(n_rows=70, gaps=0.0):
 
 
 def all_distances(formula, X, W):
-    return np.array([[formula(x, w, j) for j, w in enumerate(W)] for x in X])
+    return np.transpose([formula(X, w, j) for j, w in enumerate(W)])
 
 
 def slope_along(function, point, direction, step=1e-7):
@@ -182,7 +182,7 @@ def check_cost_and_gradients(name, settings, X, y, W, **options):
 @each_distance
 @each_rule
 def test_cost_and_its_gradients(name, settings):
-    check_cost_and_gradients(name, settings, *problem(20 if "lee" in name else 70))
+    check_cost_and_gradients(name, settings, *problem())
 
 
 @pytest.mark.parametrize("name", ["relevance", "matrix", "matrix per class"])
