@@ -122,7 +122,7 @@ cdef bint use_vnni = (
 
 VNNI = use_vnni
 TILE_ROWS = fl_screen_for(level, use_vnni, 16).tile_rows
-SCREEN_BITS = [16, 8] if use_vnni else [16, 7] if NAME == "avx2" else [16]
+SCREEN_BITS = [16, 8] if use_vnni else [16] if NAME == "baseline" else [16, 7]
 SCREEN_MAX_FEATURES = FL_SCREEN_MAX_FEATURES
 TREE_MAX_FEATURES = FL_TREE_MAX_FEATURES
 

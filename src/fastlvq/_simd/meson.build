@@ -34,10 +34,11 @@ endforeach
 screen_levels = simd_levels
 if 'avx512' in simd_levels
   vnni = simd_levels['avx512'] + ['-mavx512vnni']
-  screen_levels += {'vnni': vnni, 'vnni8': vnni, 'avx2_7': simd_levels['avx2']}
+  screen_levels += {'vnni': vnni, 'vnni8': vnni}
+  screen_levels += {'avx2_7': simd_levels['avx2'], 'avx512_7': simd_levels['avx512']}
 endif
 foreach level, flags : screen_levels
-  screen_bits = {'vnni8': '8', 'avx2_7': '7'}.get(level, '16')
+  screen_bits = {'vnni8': '8', 'avx2_7': '7', 'avx512_7': '7'}.get(level, '16')
   simd_libraries += static_library(
     'screen_' + level,
     'search_screen.c',

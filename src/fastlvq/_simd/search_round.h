@@ -21,7 +21,8 @@ INLINE ivec add_products(ivec sum, ivec a, ivec b) {
     __asm__("vpdpbusd %1, %2, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;
 #elif SCREEN_BITS == 7
-    const ivec halves = (ivec)_mm256_maddubs_epi16((__m256i)b, (__m256i)a);
+    ivec halves;
+    __asm__("vpmaddubsw %1, %2, %0" : "=v"(halves) : "vm"(a), "v"(b));
     return add_short_products(sum, halves, isplat(0x10001));
 #else
     return add_short_products(sum, a, b);
@@ -34,8 +35,8 @@ INLINE ivec add_to_run(ivec sum, ivec a, ivec b) {
 #if SCREEN_BITS == 7
     ivec products; /* With the intrinsics, gcc multiplies ahead and runs out of registers. */
     __asm__("vpmaddubsw %2, %3, %1; vpaddw %1, %0, %0"
-            : "+x"(sum), "=&x"(products)
-            : "xm"(a), "x"(b));
+            : "+v"(sum), "=&v"(products)
+            : "vm"(a), "v"(b));
     return sum;
 #else
     return add_products(sum, a, b);

@@ -71,14 +71,15 @@ struct fl_screen {
 FL_DECLARE_TABLES(fl_screen, fl_screen_f32);
 
 #if defined(__x86_64__)
-extern const fl_screen fl_screen_f32_avx2_7, fl_screen_f32_vnni, fl_screen_f32_vnni8;
+extern const fl_screen fl_screen_f32_avx2_7, fl_screen_f32_avx512_7;
+extern const fl_screen fl_screen_f32_vnni, fl_screen_f32_vnni8;
 #endif
 
 /* The screen of 16 bits, of 8, which needs VNNI, or of 7, which needs AVX2. */
 static inline const fl_screen *fl_screen_for(int level, int use_vnni, int bits) {
 #if defined(__x86_64__)
     if (use_vnni) return bits == 8 ? &fl_screen_f32_vnni8 : &fl_screen_f32_vnni;
-    if (bits == 7) return &fl_screen_f32_avx2_7;
+    if (bits == 7) return level == FL_AVX512 ? &fl_screen_f32_avx512_7 : &fl_screen_f32_avx2_7;
 #endif
     return FL_TABLE(fl_screen_f32, level);
 }
