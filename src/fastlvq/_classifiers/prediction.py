@@ -31,7 +31,7 @@ class NearestPrototypeMixin(LockedMixin, LabelClassifierMixin):
         An exact tie goes to the first prototype.
         """
         X = self._read_queries(X)
-        if self._link().biases is None and not self._weighs_evidence(X):
+        if not (self._has_biases() or self._weighs_evidence(X)):
             return self.prototype_labels_[self._search().nearest(X, n_jobs=self.n_jobs)[0]]
         codes = np.empty(len(X), np.intp)
         self._fill(codes, X, lambda costs: costs.argmin(axis=1))
@@ -62,6 +62,9 @@ class NearestPrototypeMixin(LockedMixin, LabelClassifierMixin):
 
     def _link(self) -> Link:
         return Link(self.temperature_)
+
+    def _has_biases(self) -> bool:
+        return False
 
     def _weighs_evidence(self, X: Array) -> bool:
         """Whether a row of ``X`` may have too few known cells to be trusted in full."""

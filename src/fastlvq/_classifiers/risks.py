@@ -39,12 +39,15 @@ class RiskMixin(NearestPrototypeMixin):
         typical = self._typical_distance
         return Link(
             self.temperature_,
-            self.biases_ if self.biases_.any() else None,
+            self.biases_ if self._has_biases() else None,
             typical,
             typical > 0 and self._has_one_border(),
             self._exponential,
             self._class_shares() if typical and self.missing == "ignore" else None,
         )
+
+    def _has_biases(self) -> bool:
+        return bool(np.count_nonzero(self.biases_))  # Several times quicker than any().
 
     def _has_one_border(self) -> bool:
         """Whether all that matters of a row is how far it lies on which side of one plane."""
