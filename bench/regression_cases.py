@@ -75,7 +75,7 @@ def prepared(shape, k, make_problem=problem, times=1):
 
 
 def with_sketches():
-    X, _, prototypes, _ = flat(4000, 128, 4096)
+    X, _, prototypes, _ = flat(3000, 256, 4096)
     return lambda: backend.nearest(X, prototypes, n_jobs=1)
 
 
