@@ -59,8 +59,11 @@ def contest(X, contestants):
 def test_wide_rows(name, count, rows):
     X = WIDE[name]()
     own = {"fastlvq": ours(X, count), "fastlvq, `max_iter=1`": ours(X, count, max_iter=1)}
-    cells = contest(X, own | codebook_peers.for_wide_rows(X, count))
-    rows.append(Cells("codebooks, wide rows", {"case": f"{name}, {count:,}", **cells}))
+    peers = codebook_peers.for_wide_rows(X, count)
+    # faiss compares every pair in every iteration, which then takes many times the others' time.
+    left_out = {"faiss": "not run"} if count > 1024 else {}
+    cells = contest(X, own | {name: peers[name] for name in peers if name not in left_out})
+    rows.append(Cells(f"codebooks, {name}", {"prototypes": f"{count:,}", **cells, **left_out}))
 
 
 @pytest.mark.parametrize("name", NARROW)

@@ -17,16 +17,19 @@ import numpy as np
 import pytest
 import search_peers
 from memory import megabytes, peak_bytes
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 from search_peers import SHAPES, assert_same_job, gaussian, label, time_nearest
+from sklearn.preprocessing import normalize
 from table import duration, speed_row
 from timing import best_times
 
 from fastlvq import GLVQ, backend, build_info
 from fastlvq import distances as d
+from fastlvq._kernels import peak
 from fastlvq._kernels import search as kernels
+from fastlvq._threads import run_chunks
 
 pytestmark = pytest.mark.peers
 
@@ -170,6 +173,16 @@ THREADED = {
 }
 
 
+def test_what_two_threads_can_give(compare):
+    """Two hardware threads may share the arithmetic of one core."""
+
+    def on(n_jobs):
+        return lambda: run_chunks(lambda _: peak.multiply_adds(10**6), [slice(0)] * 32, n_jobs)
+
+    case = "multiply-adds in registers: the machine's limit"
+    compare("search on two threads", case, on(2), {"one thread": on(1)})
+
+
 @pytest.mark.parametrize("name", THREADED)
 def test_two_threads(name, compare):
     make, k = THREADED[name]
@@ -231,12 +244,13 @@ def test_one_row_on_a_large_index(compare):
 
 
 def test_one_row_on_a_model(compare):
+    pytest.importorskip("faiss")
     X, prototypes = gaussian((320, 16, 32), np.float32)
     model, row = GLVQ().fit(X, np.arange(320) % 32), X[:1]
-    kmeans = search_peers.kmeans_with(prototypes)
-    peers = {"KMeans.predict": lambda: kmeans.predict(row)}
+    index, kmeans = search_peers.faiss_index(prototypes), search_peers.kmeans_with(prototypes)
+    peers = {"faiss": lambda: index.search(row, 1), "KMeans.predict": lambda: kmeans.predict(row)}
     case = "`GLVQ.predict`, 32 × 16"
-    compare("one row", case, lambda: model.predict(row), peers, target=10, rounds=10, repeat=200)
+    compare("one row", case, lambda: model.predict(row), peers, rounds=10, repeat=200)
 
 
 @pytest.mark.parametrize(
@@ -253,7 +267,9 @@ def test_cosine(shape, k, rows, report):
         return lambda: backend.k_nearest(X, W, k, distance=distance, n_jobs=1)[0]
 
     faiss = search_peers.faiss_cosine(X, W, k)
-    assert np.mean(ours(d.Cosine())() == faiss()) > 0.99
+    # Some sentences occur twice, and faiss orders such ties otherwise.
+    ones, others = (normalize(W)[index[:500]] for index in (ours(d.Cosine())(), faiss()))
+    assert_allclose(np.einsum("ikf,if->ik", ones - others, normalize(X[:500])), 0, atol=1e-5)
     seconds, others = best_times(ours(d.Cosine()), {"faiss": faiss, "own": ours(None)}, rounds=4)
     case, slowdown = f"{label(shape)}, k = {k}, {kind}", seconds / (own := others.pop("own"))
     rows.append(speed_row("cosine", case, seconds, others))
