@@ -7,13 +7,16 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
+from scipy.stats import multivariate_normal
 from sklearn.datasets import load_breast_cancer
 from sklearn.metrics import log_loss, roc_auc_score
 
 from fastlvq import AutoLVQ, inspection
 from fastlvq._auto import importance
+from fastlvq._auto.gaussians import Gaussians
 from fastlvq._auto.mixture import PrototypeMixture
 from fastlvq._auto.pruning import pruned
+from fastlvq._auto.rows import Rows
 
 
 def patients(n_rows, seed=0):
@@ -109,6 +112,32 @@ def test_pruning_drops_twins_and_strays_only():
     kept = pruned(mixture, rows, labels[sources], np.ones(2000))
     assert kept.prototypes.ravel().tolist() == [-2, 2, 0]
     assert_allclose(*(softmax(m.votes(rows)[0], axis=1) for m in (kept, mixture)), atol=0.05)
+
+
+def test_gaussians_fold_into_the_prototypes_exactly():
+    rng, labels, used = np.random.default_rng(0), np.arange(90) % 3, np.array([0, 2, 3])
+    x = rng.normal(size=(90, 4)) * (1 + labels[:, None]) + labels[:, None]
+    found = Gaussians.of(Rows(x, np.arange(90), labels, np.ones(90), labels), x[:0], used)
+    covariance = found.axes[1] * found.variances[1, :, 2] @ found.axes[1].T
+    density = multivariate_normal(x[labels == 1][:, used].mean(axis=0), covariance)
+    assert_allclose(found.scores(x)[:, 1, 2], density.logpdf(x[:, used]) + 1.5 * np.log(2 * np.pi))
+    numbers = rng.normal(size=5), rng.random((5, 4)), rng.normal(size=(3, 2, 4))
+    mixture = PrototypeMixture(rng.normal(size=(5, 4)), np.array([0, 0, 1, 2, 2]), *numbers)
+    factors = np.array([0.3, 0, 2])
+    scores = found.added_to(mixture, factors).votes(x)[0]
+    expected = mixture.votes(x)[0] + found.scores(x) @ factors
+    assert_allclose(np.diff(scores), np.diff(expected), atol=1e-9)
+
+
+def test_a_thin_class_within_a_broad_one():
+    """The classes have the same mean and spread in each column, and one column is noise."""
+    rng, labels = np.random.default_rng(0), np.arange(1200) % 2
+    rows = rng.normal(size=(1200, 7))
+    rows[labels == 1, :6] = 0.4 * rows[labels == 1, :6] + 0.9 * rng.normal(size=(600, 1))
+    found = AutoLVQ().fit(rows[:200], labels[:200])
+    assert found.score(rows[200:], labels[200:]) > 0.88
+    assert found.feature_importances_[6] < 0.02
+    assert np.abs(found.prototypes_[:, 6]).max() < 0.5
 
 
 def test_the_risk_rises_with_a_marker_however_far():

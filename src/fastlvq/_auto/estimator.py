@@ -15,8 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastlvq._auto import arguments, export, importance, stored, summary
 from fastlvq._auto.mixture import PrototypeMixture
-from fastlvq._auto.pruning import pruned
-from fastlvq._auto.rows import Rows, training_rows
+from fastlvq._auto.rows import SAMPLE_ROWS, Rows, training_rows
 from fastlvq._auto.selection import Trained, best_mixture
 from fastlvq._checks import Array, check_memory
 from fastlvq._classifiers.scores import rival_distances
@@ -41,8 +40,6 @@ from fastlvq._tables.encoding import (
 )
 from fastlvq._tables.reading import Table, read_table
 from fastlvq._threads import check_jobs, one_blas_thread, row_chunks, run_chunks
-
-_SAMPLE_ROWS = 2**11
 
 
 class AutoLVQ(LabelClassifierMixin, ExportMixin, BaseEstimator):
@@ -242,12 +239,12 @@ class AutoLVQ(LabelClassifierMixin, ExportMixin, BaseEstimator):
     def _publish(self, trained: Trained, encoding: Encoding, cells: Cells, rows: Rows) -> None:
         slopes, mixture = trained.slopes[:, : len(encoding.numbers.columns)], trained.mixture
         encoding = encoding.warped(functools.partial(warp, slopes=slopes))
-        some = rows.at_most(_SAMPLE_ROWS)
+        some = rows.at_most(SAMPLE_ROWS)
         features = trained.features(some)
-        mixture = pruned(mixture, features, some.labels, some.weights)
-        sample = summary.Sample(
-            some, cells.rows(some.positions), features, *mixture.votes(features)
-        )
+        scores, shares = mixture.votes(features)
+        self._log_priors = priors = rows.log_priors()
+        logits = priors + self._sharpness * (scores - priors)
+        sample = summary.Sample(some, cells.rows(some.positions), features, logits, shares)
         by_feature = importance.feature_importances(encoding, mixture, sample)
         self.feature_importances_ = importance.column_importances(
             encoding, by_feature, self.n_features_in_
@@ -255,7 +252,6 @@ class AutoLVQ(LabelClassifierMixin, ExportMixin, BaseEstimator):
         self.feature_importances_ *= len(self.left_out_) < self.n_features_in_
         self._evidence_base, self._evidence = summary.evidence_weights(encoding, by_feature, sample)
         self._prototype_cells = summary.prototype_cells(encoding, mixture, sample, cells)
-        self._log_priors = rows.log_priors()
         self._encoding_fields = dataclasses.asdict(encoding)
         self._mixture_fields = dataclasses.asdict(mixture)
 

@@ -22,7 +22,7 @@ _PAIRS = 2**10
 def feature_importances(encoding: Encoding, mixture: PrototypeMixture, sample: Sample) -> Array:
     """Only the sum over a column's features has a meaning. Its gaps count apart from its values."""
     weights = sample.rows.weights / sample.rows.weights.sum()
-    chances = softmax(sample.scores, axis=1)
+    chances = softmax(sample.logits, axis=1)
     excess = weights[:, None] * (chances - weights @ chances)
     if len(mixture.labels) == excess.shape[1] and not mixture.omegas.size:
         x, relevances = sample.features, mixture.relevances

@@ -11,6 +11,8 @@ from fastlvq._threads import row_chunks, run_chunks
 
 N_FOLDS = 3
 EVERY_FOLD = -1
+# What is read off a trained model is read on a sample of about so many rows.
+SAMPLE_ROWS = 2**11
 
 
 class Rows(NamedTuple):

@@ -1,19 +1,20 @@
-"""Validation decides between one prototype a class, several, and several that are trained on."""
+"""Validation chooses how many prototypes to train, how far, and whether to add Gaussians."""
 
 import dataclasses
-import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
 
+from fastlvq._auto.gaussians import Gaussians, telling_features
 from fastlvq._auto.mixture import PrototypeMixture
 from fastlvq._auto.order import Order
 from fastlvq._auto.parameters import ROWS_PER_PROTOTYPE, Features, Parameters
-from fastlvq._auto.rows import N_FOLDS, Rows
+from fastlvq._auto.pruning import pruned
+from fastlvq._auto.rows import N_FOLDS, SAMPLE_ROWS, Rows
 from fastlvq._auto.training import Stage, train
+from fastlvq._auto.trials import Trial, calibrated
 from fastlvq._checks import Array
 from fastlvq._distances.ellipsoid import warp
 from fastlvq._tables.encoding import Encoding
@@ -31,8 +32,6 @@ class Form(NamedTuple):
 PLAIN = Form(1, 0, (Stage(noise=0.3, boost=1, steps=150),))
 # The second stage suits tables whose labels have little noise.
 LOCAL = Form(8, 8, (Stage(noise=0.3, boost=1, steps=400), Stage(noise=0.1, boost=4, steps=600)))
-# More is taken only if it lowers the held-out loss by so many standard errors.
-_CLEAR_GAIN = 0.5
 _ENOUGH_HELD_ROWS = 900
 _MOST_HELD_ROWS = 2**15
 # With fewer features a step is so short that threads would only queue for the interpreter.
@@ -47,20 +46,6 @@ class Trained(NamedTuple):
 
     def features(self, rows: Rows) -> Array:
         return warp(rows.read(), self.slopes)
-
-
-class Trial(NamedTuple):
-    """The loss of each held-out row, at the sharpness that makes their mean least."""
-
-    losses: Array
-    weights: Array
-    sharpness: float
-
-    def beats(self, other: "Trial") -> bool:
-        gains, shares = other.losses - self.losses, self.weights / self.weights.sum()
-        mean = shares @ gains
-        error = math.sqrt(shares @ (gains - mean) ** 2 / self.weights.sum())
-        return bool(mean > _CLEAR_GAIN * error + 0.002)
 
 
 def best_mixture(
@@ -91,17 +76,46 @@ class _Selection:
     report: Callable[[], object]
 
     def best(self) -> tuple[Trained, float]:
-        form, n_stages, sharpness = PLAIN, 1, 1.0
-        if folds := self._folds():
-            best = next(self._trials(PLAIN, folds))
-            if np.median(np.bincount(self.rows.labels)) >= 2 * ROWS_PER_PROTOTYPE:
-                for number, trial in enumerate(self._trials(LOCAL, folds), 1):
-                    if not trial.beats(best):
-                        break
-                    form, n_stages, best = LOCAL, number, trial
-            sharpness = best.sharpness
-        *_, trained = self._path(self.rows, form._replace(stages=form.stages[:n_stages]))
-        return trained, sharpness
+        folds, telling = self._folds(), telling_features(self.rows)
+        form, factors = self._choice(folds, telling is not None) if folds else (PLAIN, np.ones(1))
+        *_, trained = self._path(self.rows, form)
+        some = self.rows.at_most(SAMPLE_ROWS)
+        mixture = pruned(trained.mixture, trained.features(some), some.labels, some.weights)
+        if telling is not None and factors[1:].any():
+            gaussians = Gaussians.of(self.rows, trained.slopes, telling)
+            mixture = gaussians.added_to(mixture, factors[1:] / factors[0])
+        return trained._replace(mixture=mixture), float(factors[0])
+
+    def _choice(self, folds: list[int], with_gaussians: bool) -> tuple[Form, Array]:
+        """The form, and the factors on its scores and on the Gaussians' opinions."""
+        held = [self.rows.validation(fold).at_most(_MOST_HELD_ROWS) for fold in folds]
+        training = [self.rows.training(fold) for fold in folds]
+        tellings = [telling_features(rows) if with_gaussians else None for rows in training]
+        labels = np.concatenate([rows.labels for rows in held])
+        weights = np.concatenate([rows.weights for rows in held])
+        priors, last = self.rows.log_priors(), None
+        chosen: list[tuple[Form, Trial]] = []
+        for form, models in self._candidates(training):
+            features = [model.features(rows) for model, rows in zip(models, held, strict=True)]
+            scores = [m.mixture.votes(x)[0] for m, x in zip(models, features, strict=True)]
+            own = (np.concatenate(scores) - priors)[:, :, None]
+            trial = calibrated(own, labels, weights, priors)
+            if last is not None and not trial.beats(last):
+                break
+            last = trial
+            opinions = [
+                Gaussians.of(rows, model.slopes, telling).scores(x)
+                for rows, model, telling, x in zip(
+                    training, models, tellings, features, strict=True
+                )
+                if telling is not None
+            ]
+            if len(opinions) == len(folds):
+                blend = calibrated(np.dstack([own, np.vstack(opinions)]), labels, weights, priors)
+                trial = blend if blend.beats(trial) else trial
+            if not chosen or trial.beats(chosen[-1][1]):
+                chosen.append((form, trial))
+        return chosen[-1][0], chosen[-1][1].factors
 
     def _folds(self) -> list[int]:
         """Enough folds for a fair verdict, of those that leave training some rows of each class."""
@@ -131,32 +145,18 @@ class _Selection:
             mixture = PrototypeMixture(prototypes, distance.labels, biases, relevances, omegas)
             yield Trained(mixture, slopes)
 
-    def _trials(self, form: Form, folds: list[int]) -> Iterator[Trial]:
-        """One for each stage, which is trained only when it is asked for."""
-        paths = [self._path(self.rows.training(fold), form) for fold in folds]
-        held = [self.rows.validation(fold).at_most(_MOST_HELD_ROWS) for fold in folds]
-        labels = np.concatenate([rows.labels for rows in held])
-        weights = np.concatenate([rows.weights for rows in held])
+    def _candidates(self, training: list[Rows]) -> Iterator[tuple[Form, list[Trained]]]:
+        """Ever richer forms, with a model for each fold. Each is trained when it is asked for."""
         n_jobs = self.n_jobs if len(self.features.groups) >= _THREADED_FEATURES else 1
-
-        def held_out_scores(chunk: slice) -> Array:
-            trained = next(paths[chunk.start])
-            return trained.mixture.votes(trained.features(held[chunk.start]))[0]
-
-        for _ in form.stages:
-            scores: list[Array] = []
-            chunks = [slice(i, i + 1) for i in range(len(folds))]
-            run_chunks(held_out_scores, chunks, n_jobs, scores.append)
-            yield _calibrated(np.concatenate(scores), labels, weights, self.rows.log_priors())
+        chunks = [slice(i, i + 1) for i in range(len(training))]
+        enough = np.median(np.bincount(self.rows.labels)) >= 2 * ROWS_PER_PROTOTYPE
+        for form in (PLAIN, LOCAL) if enough else (PLAIN,):
+            paths = [self._path(rows, form) for rows in training]
+            for n_stages in range(1, len(form.stages) + 1):
+                models: list[Trained] = []
+                run_chunks(partial(_advanced, paths), chunks, n_jobs, models.append)
+                yield form._replace(stages=form.stages[:n_stages]), models
 
 
-def _calibrated(scores: Array, labels: Array, weights: Array, priors: Array) -> Trial:
-    def losses(log_sharpness: float) -> Array:
-        logits = log_softmax(priors + math.exp(log_sharpness) * (scores - priors), axis=1)
-        return -logits[np.arange(len(labels)), labels]
-
-    # The penalty keeps a few rows that happen to be separable from making the model certain.
-    best = minimize_scalar(
-        lambda log: weights @ losses(log) + 2 * log**2, bounds=(-4, 1), options={"xatol": 0.01}
-    ).x
-    return Trial(losses(best), weights, math.exp(best))
+def _advanced(paths: list[Iterator[Trained]], chunk: slice) -> Trained:
+    return next(paths[chunk.start])

@@ -19,7 +19,7 @@ class Sample(NamedTuple):
     rows: Rows
     cells: Cells
     features: Array
-    scores: Array
+    logits: Array
     shares: Array
 
 

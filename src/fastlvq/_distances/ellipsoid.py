@@ -1,5 +1,6 @@
 """AutoLVQ's distance: relevances for each prototype, and a few directions for each class."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,10 @@ def warp(features: Array, slopes: Array) -> Array:
     """φ of some rows, for slopes of shape (pieces, features). With no pieces it is the identity."""
     if not len(slopes):
         return features
-    return contiguous((pieces(features) * slopes[:, None]).sum(axis=0), features.dtype)
+    warped = np.zeros_like(features, order="C")
+    for (low, high), slope in zip(pairwise(BENDS), slopes, strict=True):
+        warped += slope * (features.clip(low, high) - np.clip(0, low, high))
+    return warped
 
 
 class Ellipsoid(Distance):
