@@ -76,6 +76,28 @@ def test_prototypes_lie_among_their_class(model):
             assert 0.2 < (own[name] < getattr(row, name)).mean() < 0.8
 
 
+def test_the_mean_risk_is_the_share_of_the_class(model, local_model):
+    assert risk_of(model, X).mean() == pytest.approx(y.mean(), abs=0.003)
+    table, labels = passengers(900)
+    assert risk_of(local_model, table).mean() == pytest.approx(labels.mean(), abs=0.003)
+
+
+def test_a_prototype_shows_what_sets_its_class_apart():
+    """Both classes most often have a fixed job, which alone speaks for a good loan."""
+    jobs = {"fixed": (400, 80), "none": (5, 60), "casual": (5, 60)}
+    cells = [(job, bad) for job, sizes in jobs.items() for bad in (0, 1) for _ in range(sizes[bad])]
+    table = pd.DataFrame(cells, columns=["job", "bad"])
+    found = AutoLVQ().fit(table[["job"]], table["bad"])
+    assert_array_equal(found.predict(found.prototypes_), found.prototype_labels_)
+    assert found.prototypes_["job"][0] == "fixed"
+
+
+def test_a_prototype_shows_the_gap_of_its_class():
+    found = AutoLVQ().fit(X.assign(age=X["age"].mask(y & (np.arange(len(y)) % 5 > 0))), y)
+    assert found.prototypes_["age"][~found.prototype_labels_].notna().all()
+    assert found.prototypes_["age"][found.prototype_labels_].isna().any()
+
+
 def test_an_interaction_gets_more_prototypes_but_no_idle_ones(local_model):
     table, labels = passengers(3000, 1)
     assert local_model.score(table, labels) > 0.83

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastlvq._auto import arguments, export, importance, stored, summary
+from fastlvq._auto import arguments, export, importance, portraits, stored, summary
 from fastlvq._auto.mixture import PrototypeMixture
 from fastlvq._auto.rows import SAMPLE_ROWS, Rows, training_rows
 from fastlvq._auto.selection import Trained, best_mixture
@@ -67,7 +67,8 @@ class AutoLVQ(LabelClassifierMixin, ExportMixin, BaseEstimator):
     prototypes_ : table of shape (prototypes, columns)
         A frame of the library that ``fit`` was given, or an array if the columns had no names. A
         number is the nearest of 33 quantiles of its column, and a category shows its most likely
-        level. The model does not see changes to it.
+        level. If that row would pass for another class, a few cells come from the nearest training
+        row that does not. The model does not see changes to it.
     prototype_labels_ : array of shape (prototypes,)
     feature_importances_ : array of shape (columns,)
         Each column's part in the decisions. They sum to 1.
@@ -251,9 +252,12 @@ class AutoLVQ(LabelClassifierMixin, ExportMixin, BaseEstimator):
         )
         self.feature_importances_ *= len(self.left_out_) < self.n_features_in_
         self._evidence_base, self._evidence = summary.evidence_weights(encoding, by_feature, sample)
-        self._prototype_cells = summary.prototype_cells(encoding, mixture, sample, cells)
         self._encoding_fields = dataclasses.asdict(encoding)
         self._mixture_fields = dataclasses.asdict(mixture)
+        likeliest = portraits.likeliest_cells(encoding, mixture, sample, cells)
+        self._prototype_cells = portraits.true_to_class(
+            likeliest, encoding, mixture, sample, self.feature_importances_, self._logits
+        )
 
     def _graph_inputs(self, dtype: np.dtype | None) -> list[Input]:
         return export.graph_inputs(self, dtype)

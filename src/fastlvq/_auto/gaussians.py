@@ -30,13 +30,13 @@ _MOST_TESTED = 256
 _MOST_ROWS = 2**12
 
 
-def telling_features(rows: Rows) -> Array | None:
-    """Those with evidence, since a covariance would fit the noise in others; None if too many."""
-    if rows.features.shape[1] > _MOST_TESTED:
+def telling_features(rows: Rows, n_numbers: int) -> Array | None:
+    """The numbers that show evidence, since a covariance would fit the noise in any other."""
+    if not n_numbers or rows.features.shape[1] > _MOST_TESTED:
         return None
     some = rows.at_most(_MOST_ROWS)
     counts = some.weights * (len(some.labels) / len(rows.labels))
-    found = np.flatnonzero(informative_features(some.read(), some.labels, counts))
+    found = np.flatnonzero(informative_features(some.read()[:, :n_numbers], some.labels, counts))
     return found if 0 < len(found) <= _MOST_USED else None
 
 

@@ -14,7 +14,7 @@ from fastlvq._auto.parameters import ROWS_PER_PROTOTYPE, Features, Parameters
 from fastlvq._auto.pruning import pruned
 from fastlvq._auto.rows import N_FOLDS, SAMPLE_ROWS, Rows
 from fastlvq._auto.training import Stage, train
-from fastlvq._auto.trials import Trial, calibrated
+from fastlvq._auto.trials import Trial, calibrated, intercepts
 from fastlvq._checks import Array
 from fastlvq._distances.ellipsoid import warp
 from fastlvq._tables.encoding import Encoding
@@ -76,7 +76,7 @@ class _Selection:
     report: Callable[[], object]
 
     def best(self) -> tuple[Trained, float]:
-        folds, telling = self._folds(), telling_features(self.rows)
+        folds, telling = self._folds(), self._telling(self.rows)
         form, factors = self._choice(folds, telling is not None) if folds else (PLAIN, np.ones(1))
         *_, trained = self._path(self.rows, form)
         some = self.rows.at_most(SAMPLE_ROWS)
@@ -84,13 +84,21 @@ class _Selection:
         if telling is not None and factors[1:].any():
             gaussians = Gaussians.of(self.rows, trained.slopes, telling)
             mixture = gaussians.added_to(mixture, factors[1:] / factors[0])
-        return trained._replace(mixture=mixture), float(factors[0])
+        trained, sharpness = trained._replace(mixture=mixture), float(factors[0])
+        some, priors = self.rows.at_most(_MOST_HELD_ROWS), self.rows.log_priors()
+        logits = priors + sharpness * (mixture.votes(trained.features(some))[0] - priors)
+        shifts = intercepts(logits, some.labels, some.weights)[mixture.labels] / sharpness
+        mixture = dataclasses.replace(mixture, biases=mixture.biases + shifts)
+        return trained._replace(mixture=mixture), sharpness
+
+    def _telling(self, rows: Rows) -> Array | None:
+        return telling_features(rows, self.features.n_numbers)
 
     def _choice(self, folds: list[int], with_gaussians: bool) -> tuple[Form, Array]:
         """The form, and the factors on its scores and on the Gaussians' opinions."""
         held = [self.rows.validation(fold).at_most(_MOST_HELD_ROWS) for fold in folds]
         training = [self.rows.training(fold) for fold in folds]
-        tellings = [telling_features(rows) if with_gaussians else None for rows in training]
+        tellings = [self._telling(rows) if with_gaussians else None for rows in training]
         labels = np.concatenate([rows.labels for rows in held])
         weights = np.concatenate([rows.weights for rows in held])
         priors, last = self.rows.log_priors(), None

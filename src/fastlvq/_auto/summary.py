@@ -1,10 +1,9 @@
-"""What is read off a trained mixture, on a sample of its rows, in the table's own columns."""
+"""A sample of the training rows, and how much evidence its known cells usually hold."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fastlvq._auto.mixture import PrototypeMixture
 from fastlvq._auto.rows import Rows
 from fastlvq._checks import Array
 from fastlvq._tables.encoding import Cells, Encoding
@@ -37,24 +36,3 @@ def evidence_weights(encoding: Encoding, by_feature: Array, sample: Sample) -> t
     usual = evidence[order[below.searchsorted(_USUAL_EVIDENCE * below[-1])]]
     usual = max(usual, _USUAL_EVIDENCE * evidence.max())
     return (float(base / usual), weights / usual) if usual > 0 else (1.0, weights)
-
-
-def prototype_cells(
-    encoding: Encoding, mixture: PrototypeMixture, sample: Sample, every_row: Cells
-) -> Array:
-    """Prototypes as rows of cells, which are codes for a category.
-
-    A category gets the level that is most common among the rows that the prototype stands for.
-    """
-    # This fills the columns of numbers that have no feature: a constant, or the least identifier.
-    cells = np.tile(np.fmin.reduce(every_row.numbers).astype(np.float64), (len(mixture.labels), 1))
-    numbers = encoding.numbers
-    cells[:, numbers.columns] = numbers.nearest_cells(mixture.prototypes[:, : len(numbers.columns)])
-    own = sample.rows.labels[:, None] == mixture.labels
-    masses = (sample.shares + 1e-9) * own * sample.rows.weights[:, None]
-    for category, codes in zip(encoding.categories, sample.cells.codes, strict=True):
-        size = len(category.keys)
-        cells[:, category.column] = [
-            np.bincount(codes, mass, size)[:size].argmax() if size else np.nan for mass in masses.T
-        ]
-    return cells

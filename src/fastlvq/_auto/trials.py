@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import softmax
 
 from fastlvq._checks import Array
 
@@ -14,6 +15,7 @@ _LEAST_GAIN = 0.002
 # This penalty keeps a few rows that happen to be separable from making the model certain.
 _CAUTION = 2.0
 _LEAST_SHARPNESS = 0.02
+_NEWTON_STEPS = 3
 
 
 class Trial(NamedTuple):
@@ -61,3 +63,15 @@ def calibrated(opinions: Array, labels: Array, weights: Array, priors: Array) ->
     start = np.eye(len(leads))[0]
     factors = minimize(cost, start, jac=True, bounds=bounds, options={"ftol": 1e-7}).x
     return Trial(losses(factors)[0], weights, factors)
+
+
+def intercepts(logits: Array, labels: Array, weights: Array) -> Array:
+    """What to add to each class's logit, so that its mean probability is its share of the rows."""
+    logits, sizes = np.ascontiguousarray(logits.T), np.bincount(labels, weights)
+    shifts = np.zeros(len(sizes))
+    for _ in range(_NEWTON_STEPS):
+        chances = softmax(logits + shifts[:, None], axis=0)
+        expected = chances @ weights
+        curvature = np.diag(expected + _CAUTION) - chances * weights @ chances.T
+        shifts += np.linalg.solve(curvature, sizes - expected - _CAUTION * shifts).clip(-1, 1)
+    return shifts
