@@ -29,6 +29,23 @@ def data():
     return X, codes
 
 
+def mixed_table():
+    """Each kind of column that AutoLVQ encodes, and classes that take several prototypes."""
+    rng, n_rows = np.random.default_rng(0), 300
+    dose, grades = rng.normal(size=n_rows), ["low", "middle", "high"]
+    ill = np.abs(dose) > 0.7
+    columns = {
+        "dose": np.exp(dose),
+        "age": np.where(rng.random(n_rows) < 0.1, np.nan, rng.normal(50, 2 + 8 * ill).round()),
+        "smokes": rng.random(n_rows) < 0.3 + 0.4 * ill,
+        "site": np.where(rng.random(n_rows) < 0.3 + 0.4 * ill, "Köln", "Bonn"),
+        "grade": pd.Categorical.from_codes(rng.integers(2, size=n_rows) + ill, grades, True),
+        "ward": rng.integers(20, size=n_rows) + 3 * ill,
+        "year": 2024,
+    }
+    return pd.DataFrame(columns), np.where(ill, "ill", "well")
+
+
 def recipes():
     """Each case's estimator, rows and labels. Together they use every kind of stored value."""
     X, codes = data()
@@ -62,6 +79,8 @@ def recipes():
             np.tile(X, 9),
             codes,
         ),
+        "AutoLVQ-mixed": (fastlvq.AutoLVQ(categorical_features=["ward"]), *mixed_table()),
+        "AutoLVQ-array": (fastlvq.AutoLVQ(class_weight="balanced"), single, codes),
         "LVQ-olvq1": (fastlvq.LVQ(rule="olvq1"), single, codes),
         "LGMLVQ-prototype": (fastlvq.LGMLVQ(prototypes_per_class=2, per="prototype"), X, codes),
     }
@@ -95,9 +114,8 @@ def main():
     expected = {}
     for name, (model, X) in fitted_cases().items():
         fastlvq.save(model, folder / f"{name}.lvq")
-        expected[f"{name}/X"] = np.asarray(X)
-        for method, answer in answers(model, X).items():
-            expected[f"{name}/{method}"] = answer.astype(str) if answer.dtype == object else answer
+        for key, value in ({"X": np.asarray(X)} | answers(model, X)).items():
+            expected[f"{name}/{key}"] = value.astype(str) if value.dtype == object else value
     np.savez_compressed(folder / "answers.npz", **expected)
 
 
