@@ -10,6 +10,7 @@ import datasets
 import numpy as np
 import pytest
 from real_tables import read_r_data
+from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score
 
 MOST_ROWS = 5000
@@ -42,7 +43,7 @@ def best_agreement(labels, truths):
 
 
 def table(name):
-    """At most 5,000 rows. Columns are z-scored, unless they are pixels."""
+    """At most 5,000 rows. Columns are z-scored, unless they are pixels or their principal axes."""
     if name in R_TABLES:
         package, labels = R_TABLES[name]
         frame = read_r_data(package, name)[name].drop(columns="index", errors="ignore")
@@ -54,7 +55,9 @@ def table(name):
     if len(X) > MOST_ROWS:
         some = np.random.default_rng(0).choice(len(X), MOST_ROWS, replace=False)
         X, y = X[some], y[some]
-    if name not in ("digits", "Fashion-MNIST"):
+    if name == "Fashion-MNIST":
+        X = PCA(50, svd_solver="covariance_eigh").fit_transform(X.astype(np.float64)).round(3)
+    elif name != "digits":
         X = (X - X.mean(axis=0)) / np.where(X.std(axis=0) > 0, X.std(axis=0), 1)
     return X.astype(np.float64), [np.unique(y, return_inverse=True)[1] + 1]
 
