@@ -48,6 +48,14 @@ def test_whole_number_noise_is_one_cluster():
         assert fit(X.round()).n_clusters_ == 1
 
 
+@pytest.mark.parametrize("n_rows", [50, 150, 500])
+def test_one_column_of_noise_is_one_cluster(n_rows):
+    rng = np.random.default_rng(0)
+    for X in [*rng.normal(45, 10, (6, n_rows, 1)), *rng.uniform(size=(6, n_rows, 1))]:
+        assert fit(X).n_clusters_ == 1
+    assert fit(np.c_[X, np.full(n_rows, 0.1)]).n_clusters_ == 1
+
+
 def test_one_column():
     X, labels = make_blobs(600, centers=[[0], [7], [20]], random_state=0)
     assert_finds(fit(X), labels)

@@ -27,7 +27,7 @@ RULE = {
 }
 LEVEL = 1.3
 CLEAR = 4.0
-RISE = 0.25
+RISE = 0.125
 # No one order of merging suits all data, so each pair of these is tried, and the results vote.
 PATIENCES = (-1.5, 0.0, 1.5)
 DIPS_IN_ORDER = (0.0, 1.25, 2.5)
@@ -82,13 +82,13 @@ class ValleyLinker:
         return tree.spanning_links(linkage, closeness, statistics.counts, self.least_weight or 0)
 
     def threshold(self, heights: Array) -> float:
-        """The level of significance, raised with the strength of the weakest clear split.
+        """The level of significance, raised with the mean strength of the clear splits.
 
         Where clusters are far apart, a marginal dip inside one is most likely chance. Where some
         nearly touch, it is most likely one more pair.
         """
         clear = heights[heights > SIGNIFICANT + CLEAR] - SIGNIFICANT - CLEAR
-        return SIGNIFICANT + (min(RISE * float(clear.min()), CLEAR) if len(clear) else 0.0)
+        return SIGNIFICANT + (min(RISE * float(clear.mean()), CLEAR) if len(clear) else 0.0)
 
     def limit_reached(self, n_clusters: int) -> str | None:
         n_regions = len(self.regions.centres)
@@ -110,8 +110,12 @@ def default_n_regions(n_points: int) -> int:
 
 def agreed_evidence(survey: Survey, smallest: float) -> Array:
     """The evidence between every two regions: the mean of the middle votes of the orders."""
+    rule = {**RULE, "smallest": smallest}
+    if np.count_nonzero(np.ptp(survey.means, axis=0)) == 1:
+        # On a line, all three terms measure one spacing, and would count its chance three times.
+        rule |= {"gap_allowance": math.inf, "bottleneck_weight": rule["bottleneck_weight"] / 2}
     rules = [
-        {**RULE, "smallest": smallest, "patience": patience, "dip_in_order": dip}
+        {**rule, "patience": patience, "dip_in_order": dip}
         for patience, dip in itertools.product(PATIENCES, DIPS_IN_ORDER)
     ]
     votes = np.column_stack(
