@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
-from sklearn.datasets import make_blobs
+from sklearn.datasets import load_wine, make_blobs
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -72,6 +72,12 @@ def test_each_alternative_is_a_cut_of_the_tree(pipeline, found):
     for other in found.alternatives:
         within = min((other.lowest_threshold + other.highest_threshold) / 2, 1e9)
         assert model.relink(rows, threshold=within).n_clusters_ == other.n_clusters != 3
+
+
+def test_cuts_that_nothing_speaks_for_are_not_offered():
+    wines = StandardScaler().fit_transform(load_wine().data)
+    found = inspection.clusters(RegionLinking().fit(wines), wines, n_refits=0)
+    assert [other.n_clusters for other in found.alternatives] == [2]
 
 
 def test_clusters_cut_from_noise_are_unsure(found):

@@ -15,6 +15,8 @@ from fastlvq._clustering.region_linking import RegionLinking
 
 _KEPT_SHARE = 0.8
 _MOST_NAMED = 3
+# Rarer cuts only part groups that nothing speaks against merging.
+_LEAST_CHANCE = 0.01
 
 
 class Alternative(NamedTuple):
@@ -55,7 +57,7 @@ def next_best(model: RegionLinking, count: int) -> list[int]:
     chances[0] *= edges[1] < 2 * threshold
     chances[min(2 * model.n_clusters_ + 6, max(len(chances) - 1, 1)) :] = 0
     best = np.argsort(-chances, kind="stable")[:count]
-    return [int(place) + 1 for place in best if chances[place] > 1e-3]
+    return [int(place) + 1 for place in best if chances[place] > _LEAST_CHANCE]
 
 
 def region_labels(model: RegionLinking, n_clusters: int) -> Array:

@@ -84,17 +84,18 @@ def regions(
         canvas.locator_params(nbins=4)
     if len(handles) <= _MOST_NAMED:
         names = [f"cluster {label}" if label >= 0 else "outlier" for label in np.unique(labels)]
-        _style.legend(canvas, handles, names, markerscale=2.5)
+        _style.legend(canvas, handles, names, markerscale=2)
     return canvas
 
 
 def scatter(ax: Any, places: Array, labels: Array, names: list[str]) -> list[Artist]:
     """The rows of each cluster in its colour. A few far rows are left out of view."""
-    handles = []
+    handles, size = [], float(np.clip(400 / np.sqrt(len(labels)), 8, 24))
     for label in np.unique(labels):
-        look = {"color": _style.colour(label), "marker": _style.marker(label), "linewidths": 0}
+        # Without an outline, the arms of a small plus or star vanish.
+        look = {"color": _style.colour(label), "marker": _style.marker(label), "linewidths": 0.5}
         look = {"color": "0.6", "marker": "x", "linewidths": 0.6} if label < 0 else look
-        handles.append(ax.scatter(*places[labels == label].T, s=8, alpha=0.55, **look))
+        handles.append(ax.scatter(*places[labels == label].T, s=size, alpha=0.55, **look))
     for letter, name, values in zip("xyz", [*names, "", ""], places.T, strict=False):
         medians = [np.median(values[labels == label]) for label in np.unique(labels[labels >= 0])]
         bulk = np.r_[np.quantile(values, [0.02, 0.98]), medians]
