@@ -81,6 +81,12 @@ def recipes():
         ),
         "AutoLVQ-mixed": (fastlvq.AutoLVQ(categorical_features=["ward"]), *mixed_table()),
         "AutoLVQ-array": (fastlvq.AutoLVQ(class_weight="balanced"), single, codes),
+        "RegionLinking-Cosine": (
+            fastlvq.RegionLinking(n_clusters=3, distance=distances.Cosine()),
+            single,
+            codes,
+        ),
+        "RegionLinking-kl": (fastlvq.RegionLinking(divergence="kl", threshold=5.0), X, codes),
         "LVQ-olvq1": (fastlvq.LVQ(rule="olvq1"), single, codes),
         "LGMLVQ-prototype": (fastlvq.LGMLVQ(prototypes_per_class=2, per="prototype"), X, codes),
     }
