@@ -10,7 +10,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 # For each example, something that it prints only if it has worked.
 EXPECTED = {
-    "biomarker_study.py": r"GMLVQ  AUC 0\.99",
+    "biomarker_study.py": r"AutoLVQ  AUC 0\.99",
     "edit_distances.py": r"klustring +clustering",
     "histograms_and_curves.py": r"Sobolev\(alpha=1\) +(0\.9|1\.0)",
     "interlaced_springs.py": r"(?s)(2 clusters, adjusted Rand index 1\.000.*){3}",
