@@ -1,6 +1,6 @@
 """The two screens that need VNNI, timed against the CPU's peak of float32 multiply-adds.
 
-``python bench/vnni.py CASE TIMES`` prints the SIMD level and the share of that peak.
+``python bench/vnni.py CASE TIMES`` prints the SIMD level and the share, or 0 without VNNI.
 """
 
 import math
@@ -28,4 +28,5 @@ def share_of_peak(shape, times):
 
 
 if __name__ == "__main__":
-    print(machine.LEVEL, share_of_peak(CASES[sys.argv[1]][0], int(sys.argv[2])))
+    shape, times = CASES[sys.argv[1]][0], int(sys.argv[2])
+    print(machine.LEVEL, share_of_peak(shape, times) if machine.LEVEL.endswith("vnni") else 0)
