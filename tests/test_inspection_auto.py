@@ -8,6 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from fastlvq import AutoLVQ, inspection, plot
+from fastlvq._report import cohort
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*AutoLVQ leaves out")
 
@@ -162,3 +163,19 @@ def test_the_report_has_levels_and_no_identifier(result, tmp_path):
     page = (tmp_path / "loans.html").read_text("utf-8")
     assert "client is an identifier" in page and "c-0" not in page.split("<img")[0]
     assert ">temp<" in page.split("The prototypes")[1]
+
+
+def test_the_report_summarises_columns_as_the_model_reads_them():
+    typed = TABLE.assign(
+        debt=TABLE["debt"].map(lambda debt: "n/a" if np.isnan(debt) else f"{debt:.0f}"),
+        job=TABLE["job"].where(TABLE["urban"], TABLE["job"].str.upper()),
+        ward=np.resize([10, 10, 30], len(TABLE)),
+    )
+    result = inspection.study(AutoLVQ(categorical_features=["ward"]), typed, y, cv=2, n_jobs=1)
+    lines = {line[0]: line[1:] for line in cohort.describe(result, 5).features}
+    middle = TABLE["debt"][y == "bad"].quantile(0.5, interpolation="nearest")
+    assert lines["debt"][0].startswith(f"{middle:,.0f} (")
+    assert lines["debt"][2] == f"{TABLE['debt'].isna().mean():.0%}"
+    assert lines["job"][0].count("%") == 3 and "more" not in lines["job"][0]
+    assert lines["ward"][0].startswith("10 ") and "True" in lines["urban"][0]
+    assert "client" not in lines

@@ -8,8 +8,11 @@ from scipy import sparse
 
 from fastlvq._checks import Array
 from fastlvq._inspection import columns
+from fastlvq._inspection.readings import encodes_tables
+from fastlvq._inspection.readings.of_table import TableReading
 from fastlvq._inspection.result import Study
 from fastlvq._inspection.tables import short_number
+from fastlvq._inspection.unwrap import unwrap
 
 _MOST_COLUMNS, _MOST_CLASSES, _MOST_LEVELS = 30, 3, 3
 
@@ -51,6 +54,10 @@ def _features(study: Study, n_columns: int, order: list[int], fewest: int) -> li
     if n_columns > _MOST_COLUMNS and study.importances is not None:
         place = {name: place for place, (name, _, _) in enumerate(study.ranking())}
         shown = np.argsort([place.get(name, len(place)) for name in names], kind="stable")
+    inner, reading = unwrap(study.model), None
+    if encodes_tables(inner.model) and not inner.steps:
+        reading = TableReading(inner, data.X)
+        shown = shown[np.isin(shown, reading.encoding.sources)]
     shown = shown[:_MOST_COLUMNS]
     part = columns.take(data.X, shown)
     sides = {str(data.classes[code]): data.codes == code for code in order}
@@ -58,7 +65,8 @@ def _features(study: Study, n_columns: int, order: list[int], fewest: int) -> li
         sides = {"All rows": np.ones(len(data.y), bool)}
     lines = [["Column", *sides, "Missing"]]
     each = columns.each_column(part.toarray() if sparse.issparse(part) else part)
-    for j, cells in zip(shown, each, strict=True):
+    for j, given in zip(shown, each, strict=True):
+        cells = given if reading is None else reading.as_read(j, given)
         known = ~np.isnan(cells) if cells.dtype.kind == "f" else np.not_equal(cells, np.array(None))
         summaries = [
             _summary(cells[side & known], data.units[side & known], fewest)

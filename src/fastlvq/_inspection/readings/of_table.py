@@ -95,6 +95,21 @@ class TableReading(Reading):
         cells = units.own_cells(self.inner.steps, self.X, numbers)
         return _with_words(self.model, cells, texts)
 
+    def as_read(self, column: int, given: Array) -> Array:
+        """One column as the model takes it: as floats with NaN, or as text with None.
+
+        ``given`` is the column as typed, in either form. A rare level stays as it is there.
+        """
+        numbers = self.encoded.numbers[:, column].astype(np.float64)
+        for category, codes in zip(self.encoding.categories, self.encoded.codes, strict=True):
+            if category.column == column:
+                known, levels = codes < len(category.keys), _as_text(given)
+                levels[known] = _as_text(category.names)[codes[known]]
+                return levels
+        if self.model._booleans[column]:
+            return look_up(np.array(["False", "True"], object), numbers, None)
+        return numbers if column in self.encoding.numbers.columns else given
+
     def missing(self) -> Array:
         missing = self.encoding.missing(self.encoded)
         if self.inner.steps:  # One of them may have imputed a cell.
@@ -130,3 +145,9 @@ def _with_words(model: Any, numbers: Array, texts: dict[int, Array]) -> Array:
     for column, names in texts.items():
         cells[:, column] = names
     return cells
+
+
+def _as_text(cells: Array) -> Array:
+    if cells.dtype == object:
+        return np.array([None if cell is None else str(cell) for cell in cells], object)
+    return np.array([None if cell != cell else f"{cell:.15g}" for cell in cells], object)
