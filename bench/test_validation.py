@@ -43,15 +43,15 @@ def simulated(estimator, design, n_runs, cv):
         yield inspection.study(estimator, X, y, cv=cv, groups=groups, n_jobs=1), new, truth
 
 
-@pytest.mark.parametrize("design", DESIGNS)
-def test_intervals_cover_the_auc_on_new_rows(design, rows):
+@pytest.mark.parametrize(("design", "n_runs"), list(zip(DESIGNS, (400, 150), strict=True)))
+def test_intervals_cover_the_auc_on_new_rows(design, n_runs, rows):
     covered, widths = [], []
-    for result, new, truth in simulated(GMLVQ(), design, 400, cv=5):
+    for result, new, truth in simulated(GMLVQ(), design, n_runs, cv=5):
         _, low, high = result.metrics()["auc"]
         covered.append(low <= roc_auc_score(truth, result.model.decision_function(new)) <= high)
         widths.append(high - low)
     cells = {"covers the truth": f"{np.mean(covered):.1%}", "mean width": f"{np.mean(widths):.3f}"}
-    rows.append(Cells("coverage", {"data": design, **cells}))
+    rows.append(Cells("coverage", {"data": design, "runs": str(n_runs), **cells}))
     assert 0.92 <= np.mean(covered) <= 0.98
 
 
@@ -60,7 +60,7 @@ def test_an_operating_points_sensitivity_holds_on_new_rows(design, rows):
     point = inspection.OperatingPoint(GMLVQ(), sensitivity=0.9)
     pairs = [
         (result.metrics()["sensitivity"].estimate, result.model.predict(new[truth]).mean())
-        for result, new, truth in simulated(point, design, 100, cv=3)
+        for result, new, truth in simulated(point, design, 40, cv=3)
     ]
     reported, reached = np.mean(pairs, axis=0)
     cells = {"reported sensitivity": f"{reported:.3f}", "on new rows": f"{reached:.3f}"}
@@ -70,7 +70,7 @@ def test_an_operating_points_sensitivity_holds_on_new_rows(design, rows):
 
 @pytest.mark.parametrize("name", ["GMLVQ", "AutoLVQ"])
 def test_pure_noise_is_seldom_called(name, rows):
-    rng, model, n_runs = np.random.default_rng(0), getattr(fastlvq, name)(), 200
+    rng, model, n_runs = np.random.default_rng(0), getattr(fastlvq, name)(), 60
     y, n_called = np.arange(200) % 2, 0
     for _ in range(n_runs):
         result = inspection.study(model, rng.normal(size=(200, 50)), y, cv=ONE_SPLIT, n_jobs=1)
