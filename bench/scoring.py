@@ -36,7 +36,6 @@ THREE_FOLDS = StratifiedKFold(3, shuffle=True, random_state=0)
 SEEDED = {"random_state": 0, "n_jobs": 1}
 # Each makes a model for the number of features.
 OURS = {
-    "AutoLVQ": lambda _: fastlvq.AutoLVQ(**SEEDED),
     "LGMLVQ auto": lambda _: fastlvq.LGMLVQ(prototypes_per_class="auto", **SEEDED),
     "LGMLVQ": lambda _: fastlvq.LGMLVQ(**SEEDED),
     "GMLVQ": lambda _: fastlvq.GMLVQ(**SEEDED),

@@ -16,7 +16,7 @@ pytestmark = [
     pytest.mark.peers,
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
 ]
-SHOWN = ("AutoLVQ", "LGMLVQ auto", "LGMLVQ", "GMLVQ", "SVC, grid search", "random forest")
+SHOWN = ("LGMLVQ auto", "LGMLVQ", "GMLVQ", "SVC, grid search", "random forest")
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -14,7 +14,7 @@ from fastlvq import GMLVQ
 
 pytestmark = pytest.mark.peers
 TIMED = (
-    *("AutoLVQ", "LGMLVQ auto", "LGMLVQ", "GMLVQ"),
+    *("LGMLVQ auto", "LGMLVQ", "GMLVQ"),
     *("SVC, grid search", "SVC", "random forest", "logistic regression"),
     *sklvq_peer.MODELS,
 )
