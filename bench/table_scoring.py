@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
-from fastlvq import GMLVQ, AutoLVQ
+from fastlvq import AutoLVQ
 
 
 def encoded(model):
@@ -42,7 +42,6 @@ MODELS = {
     "forest": lambda: encoded(RandomForestClassifier(200, random_state=0)),
     "boosting": lambda: encoded(HistGradientBoostingClassifier(random_state=0)),
     "logistic regression": lambda: encoded(LogisticRegression(max_iter=1000)),
-    "GMLVQ": lambda: encoded(GMLVQ(random_state=0, n_jobs=1)),
     "EBM": ebm,
 }
 

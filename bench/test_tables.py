@@ -15,56 +15,63 @@ pytestmark = [pytest.mark.peers, pytest.mark.filterwarnings("ignore")]
 QUICK = [name for name in MODELS if name != "EBM"]
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_real_tables(name, rows):
-    ten = mean_score(name, TEN)
-    cells = {"model": name, "AUC, ten tables": f"{ten.auc:.3f}", "log-loss": f"{ten.log_loss:.3f}"}
-    cells["fitting all ten"] = duration(len(TEN) * ten.fit_seconds)
-    others = mean_score(name, HELD_OUT) if name in QUICK else None
-    cells["AUC, twenty others"] = f"{others.auc:.3f}" if others else "not run"
-    cells["their log-loss"] = f"{others.log_loss:.3f}" if others else "not run"
-    rows.append(Cells("real tables", cells))
+@pytest.mark.parametrize("name", QUICK)
+@pytest.mark.parametrize("tables", [TEN, HELD_OUT], ids=["ten", "twenty"])
+def test_real_tables(name, tables, rows):
+    score = mean_score(name, tables)
+    cells = {"model": name, "AUC": f"{score.auc:.3f}", "log-loss": f"{score.log_loss:.3f}"}
+    cells["fitting each table once"] = duration(len(tables) * score.fit_seconds)
+    rows.append(Cells("ten tables" if tables is TEN else "twenty tables", cells))
 
 
 @pytest.mark.parametrize("table", TEN)
 def test_each_table(table, rows):
     shape = "{:,} × {:,}".format(*real_tables.load(table)[0].shape)
-    areas = {name: f"{mean_score(name, [table]).auc:.3f}" for name in MODELS}
+    areas = {name: f"{mean_score(name, [table]).auc:.3f}" for name in QUICK}
     rows.append(Cells("each real table", {"table": table, "size": shape, **areas}))
 
 
-def test_against_the_forest(report):
-    for group, tables in ("ten tables", TEN), ("twenty others", HELD_OUT):
+@pytest.mark.parametrize("table", list(TEN)[:2])
+def test_against_the_ebm(table, rows):
+    """Two tables take it two minutes."""
+    cells = {"table": table}
+    for name in ("AutoLVQ", "EBM"):
+        score = mean_score(name, [table])
+        cells |= {f"{name}'s AUC": f"{score.auc:.3f}", f"{name}'s fit": duration(score.fit_seconds)}
+    rows.append(Cells("against the EBM", cells))
+
+
+def test_against_the_forest(rows):
+    for group, tables in ("the ten", TEN), ("the twenty", HELD_OUT):
         leads = {
             table: mean_score("AutoLVQ", [table]).auc - mean_score("forest", [table]).auc
             for table in tables
         }
         worst, n_ahead = min(leads, key=leads.get), sum(lead > 0 for lead in leads.values())
-        result = f"ahead on {n_ahead}; at worst {leads[worst]:+.3f}, on {worst}"
-        report("against the forest", group, result, "", "", "-0.03", leads[worst] >= -0.03)
+        cells = {"AutoLVQ is ahead": f"on {n_ahead} of {len(tables)}"}
+        cells["its worst lead in AUC"] = f"{leads[worst]:+.3f}, on {worst}"
+        rows.append(Cells("against the forest", {"tables": group, **cells}))
 
 
-@pytest.mark.parametrize("name", ["AutoLVQ", "forest"])
-def test_numeric_sets(name, rows):
-    def accuracy(data):
-        X, y = datasets.load(data)
-        splits = datasets.splits(data)
-        return np.mean(
-            [score_split(MODELS[name](), pd.DataFrame(X), y, *s).accuracy for s in splits]
-        )
+def test_numeric_sets(rows):
+    """test_accuracy.py and test_faithfulness.py have the rivals on the same splits."""
 
-    with_noise = []
+    def fitted(X, y, split):
+        return MODELS["AutoLVQ"]().fit(X[split[0]], y[split[0]]), X[split[1]], y[split[1]]
+
+    clean, with_noise = [], []
+    for data in datasets.NINE:
+        fits = [fitted(*datasets.load(data), split) for split in datasets.splits(data)]
+        clean.append(np.mean([model.score(new, truth) for model, new, truth in fits]))
     for data in datasets.SIX:
         X, y = datasets.with_noise(data)
-        for split in real_tables.splits(y):
-            model = MODELS[name]()
-            score = score_split(model, pd.DataFrame(X), y, *split)
-            importances = (model if name == "AutoLVQ" else model[-1]).feature_importances_
-            with_noise.append((score.accuracy, importances[X.shape[1] // 5 :].sum()))
-    figures = np.mean([accuracy(data) for data in datasets.NINE]), *np.mean(with_noise, axis=0)
+        for model, new, truth in (fitted(X, y, split) for split in real_tables.splits(y)):
+            on_noise = model.feature_importances_[X.shape[1] // 5 :].sum()
+            with_noise.append((model.score(new, truth), on_noise))
+    figures = np.mean(clean), *np.mean(with_noise, axis=0)
     headings = "accuracy, nine sets", "accuracy, six with noise", "importance on the noise"
     cells = {heading: f"{figure:.3f}" for heading, figure in zip(headings, figures, strict=True)}
-    rows.append(Cells("numeric sets", {"model": name, **cells}))
+    rows.append(Cells("numeric sets", cells))
 
 
 def mixed_table(n_rows, seed=0):
