@@ -16,7 +16,8 @@ INLINE vec vsqrt(vec v) {
 /* For a row whose squares underflow or overflow. */
 static void unit_row_of_any_length(const real *x, ptrdiff_t length, real *out) {
     double largest = 0, squares = 0;
-    for (ptrdiff_t k = 0; k < length; k++) largest = fmax(largest, fabs(x[k]));
+    /* With fmax, gcc 12 for Arm crashes in vectorising this loop. */
+    for (ptrdiff_t k = 0; k < length; k++) largest = fabs(x[k]) > largest ? fabs(x[k]) : largest;
     for (ptrdiff_t k = 0; k < length; k++) squares += (x[k] / largest) * (x[k] / largest);
     for (ptrdiff_t k = 0; k < length; k++) out[k] = x[k] / largest / sqrt(squares);
 }
