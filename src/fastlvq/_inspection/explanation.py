@@ -106,7 +106,7 @@ class Explanation(Tabular):
     def _summary(self) -> list[Table]:
         whole = self._table().columns
         names, _, own, rival, shares = (list(c[:_SHOWN_FEATURES]) for c in whole.values())
-        values = list(map(self._shown, self._order()[:_SHOWN_FEATURES]))
+        values: list[Any] = list(map(self._shown, self._order()[:_SHOWN_FEATURES]))
         own, rival = (list(map(short_number, cells)) for cells in (own, rival))
         if len(rest := whole["share"][_SHOWN_FEATURES:]):
             names.append(f"{len(rest)} other feature{'s' * (len(rest) > 1)}")

@@ -66,7 +66,7 @@ def _features(study: Study, n_columns: int, order: list[int], fewest: int) -> li
     lines = [["Column", *sides, "Missing"]]
     each = columns.each_column(part.toarray() if sparse.issparse(part) else part)
     for j, given in zip(shown, each, strict=True):
-        cells = given if reading is None else reading.as_read(j, given)
+        cells = given if reading is None else reading.as_read(int(j), given)
         known = ~np.isnan(cells) if cells.dtype.kind == "f" else np.not_equal(cells, np.array(None))
         summaries = [
             _summary(cells[side & known], data.units[side & known], fewest)
