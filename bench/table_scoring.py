@@ -44,6 +44,8 @@ MODELS = {
     "logistic regression": lambda: encoded(LogisticRegression(max_iter=1000)),
     "EBM": ebm,
 }
+# One car has "rotary" among these digits, which AutoLVQ refuses unless the column is declared.
+CATEGORICAL = {"Cars93": ["Cylinders"]}
 
 
 class Score(NamedTuple):
@@ -76,6 +78,7 @@ def score_split(model, X, y, train, test):
 @functools.cache
 def score_fold(name, table, fold):
     X, y = real_tables.load(table)
+    X = X.astype(dict.fromkeys(CATEGORICAL.get(table, ()), "category"))
     return score_split(MODELS[name](), X, y, *real_tables.splits(y)[fold])
 
 
