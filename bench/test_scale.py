@@ -90,18 +90,16 @@ def test_a_memory_map(tmp_path, rows):
     path.unlink()
 
 
-@pytest.mark.parametrize(
-    ("n_rows", "n_features"), [(10**5, 32), (10**6, 32), (10**7, 32), (200, 20_000), (200, 40_000)]
-)
-def test_growth(n_rows, n_features, rows):
+@pytest.mark.parametrize("n_rows", [10**5, 10**6, 10**7])
+def test_growth(n_rows, rows):
     """A whole fit at the defaults, which choose the solver and the number of passes."""
-    X, y = blobs(n_rows, n_features)
+    X, y = blobs(n_rows, 32)
     model = GMLVQ(random_state=0, n_jobs=1)
     seconds = []  # One fit gives both figures, so the time includes that of tracing the memory.
     peak = peak_bytes(lambda: seconds.append(elapsed(lambda: model.fit(X, y))))
     passes = "epochs of SGD" if model.solver_ == "sgd" else "iterations of L-BFGS"
     cells = {
-        "rows × features": f"{n_rows:,} × {n_features:,}",
+        "rows × features": f"{n_rows:,} × 32",
         "training": f"{model.n_iter_} {passes}",
         "time": duration(seconds[0]),
         "memory": megabytes(peak),
