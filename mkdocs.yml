@@ -85,6 +85,7 @@ nav:
   - Measurements:
       - Accuracy: accuracy.md
       - Speed: performance.md
+      - Search speed: search-speed.md
   - Reference:
       - Methods and sources: methods.md
       - Limits and guarantees: limits.md
@@ -101,4 +102,5 @@ nav:
           - fastlvq.dask: api/dask.md
   - Develop:
       - Building and testing: building.md
+      - The regression check: regression-check.md
       - Architecture: architecture.md
