@@ -19,7 +19,6 @@ from fastlvq import GMLVQ, GRLVQ, LGMLVQ
 
 pytestmark = [pytest.mark.peers, pytest.mark.filterwarnings("ignore")]
 
-SIX = ("iris", "wine", "breast cancer", "Vehicle", "Ionosphere", "Vowel")
 LASSO = {"Cs": np.logspace(-2, 1, 4), "cv": 3, "solver": "liblinear", "l1_ratios": [1]}
 MODELS = {
     "`GRLVQ()`": lambda: GRLVQ(**SEEDED),
@@ -52,7 +51,7 @@ def two_class_tables(names):
 @each_model
 def test_noise_columns(name, rows):
     found = []
-    for data in SIX:
+    for data in datasets.SIX:
         (X, y), rng = datasets.load(data), np.random.default_rng(0)
         noisy = np.hstack([X, *(rng.permuted(X, axis=0) for _ in range(4))])
         for a, b in real_tables.splits(y):
