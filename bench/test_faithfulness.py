@@ -52,8 +52,7 @@ def two_class_tables(names):
 def test_noise_columns(name, rows):
     found = []
     for data in datasets.SIX:
-        (X, y), rng = datasets.load(data), np.random.default_rng(0)
-        noisy = np.hstack([X, *(rng.permuted(X, axis=0) for _ in range(4))])
+        X, (noisy, y) = datasets.load(data)[0], datasets.with_noise(data)
         for a, b in real_tables.splits(y):
             clean, model = (MODELS[name]().fit(table[a], y[a]) for table in (X, noisy))
             on_noise = importances(model)[X.shape[1] :].sum()
