@@ -19,7 +19,8 @@ from fastlvq import GMLVQ, GRLVQ, LGMLVQ
 
 pytestmark = [pytest.mark.peers, pytest.mark.filterwarnings("ignore")]
 
-LASSO = {"Cs": np.logspace(-2, 1, 4), "cv": 3, "solver": "liblinear", "l1_ratios": [1]}
+# The tolerance is LIBLINEAR's own default; scikit-learn's takes minutes on separable classes.
+LASSO = {"Cs": np.logspace(-2, 1, 4), "cv": 3, "solver": "liblinear", "l1_ratios": [1], "tol": 0.01}
 MODELS = {
     "`GRLVQ()`": lambda: GRLVQ(**SEEDED),
     "`GMLVQ()`": lambda: GMLVQ(**SEEDED),
