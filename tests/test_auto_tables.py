@@ -265,3 +265,11 @@ def test_a_saved_model(library, tmp_path):
     loaded = fastlvq.load(tmp_path / "model.lvq")
     assert_array_equal(loaded.predict_proba(table), saved.predict_proba(table))
     assert loaded.prototypes_.equals(saved.prototypes_)
+
+
+@pytest.mark.parametrize("twin", ["Sévère", "sévère ", "se\u0301ve\u0300re"])
+def test_labels_that_look_alike_are_named(twin):
+    with pytest.warns(UserWarning, match="differ only in letter case") as caught:
+        model = AutoLVQ().fit(np.arange(12.0)[:, None] % 3, ["mild", "sévère", twin] * 4)
+    assert len(model.classes_) == 3
+    assert ascii(twin) in str(caught[0].message) and caught[0].filename == __file__

@@ -1,5 +1,7 @@
 """AutoLVQ's arguments, checked against a table."""
 
+import unicodedata
+import warnings
 from typing import Any
 
 import numpy as np
@@ -7,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from fastlvq._checks import Array
 from fastlvq._estimators.labels import as_labels, read_sample_weight, row_weights
+from fastlvq._tables.text import level_key
 
 
 def categorical_mask(marked: Any, names: list[Any]) -> Array:
@@ -58,3 +61,18 @@ def group_codes(groups: ArrayLike, n_rows: int) -> Array:
     if len(labels) != n_rows:
         raise ValueError(f"X has {n_rows} rows, but groups has {len(labels)}.")
     return np.unique(labels, return_inverse=True)[1]
+
+
+def warn_of_alike_labels(classes: Array) -> None:
+    """Such levels of a feature are merged, but "a" and "A" may really be two classes."""
+    seen: dict[str, Any] = {}
+    for label in classes.tolist():
+        twin = seen.setdefault(unicodedata.normalize("NFC", level_key(label)), label)
+        if twin is not label:
+            warnings.warn(
+                f"y has the labels {twin!a} and {label!a}, which differ only in letter case, outer "
+                "spaces or Unicode form. They count as two classes; if they are one, spell them "
+                "alike.",
+                stacklevel=4,
+            )
+            return

@@ -127,6 +127,7 @@ class AutoLVQ(LabelClassifierMixin, ExportMixin, BaseEstimator):
         base.check_columns(self, X, reset=True)
         n_rows, seed = len(table.cells), base.draw_seed(self.random_state)
         classes, labels = read_labels(self, y, n_rows)
+        arguments.warn_of_alike_labels(classes)
         record_class_order(self, y)
         counts, weights = arguments.counts_and_weights(
             sample_weight, self.class_weight, classes, labels
