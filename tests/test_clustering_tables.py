@@ -9,6 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import scale
 
 from fastlvq import RegionLinking
+from fastlvq._clustering.reading import draw_sample
 from fastlvq.distances import Cosine, Minkowski
 
 BLOBS, BLOB_LABELS = make_blobs(900, centers=[[0, 0], [8, 0], [0, 8]], random_state=0)
@@ -72,6 +73,12 @@ def test_neither_the_seed_nor_the_order_of_rows_matters():
     X = scale(load_wine().data)
     order = np.random.default_rng(0).permutation(len(X))
     assert_array_equal(RegionLinking(random_state=5).fit(X[order]).labels_, fit(X).labels_[order])
+
+
+def test_the_sample_is_fair_to_rows_that_were_made_from_the_same_seed():
+    X = np.random.default_rng(0).random((50_000, 1))
+    rows, _ = draw_sample(RegionLinking()._samples(X), len(X), 1000, seed=0)
+    assert abs(rows.mean() - 0.5) < 0.05
 
 
 def test_a_thousand_clusters():
