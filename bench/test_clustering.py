@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import math
 
 import cluster_peers as peers
 import cluster_shapes
@@ -20,7 +21,8 @@ from fastlvq import RegionLinking
 pytestmark = [pytest.mark.peers, pytest.mark.filterwarnings("ignore::FutureWarning")]
 SEEDS = range(3)
 COMPARED = ("six real tables", "held-out tables", "public shapes", "held-out shapes")
-PEER_LIMIT = 25
+# Some peers would need hours, so they are stopped at this many times our own time.
+PEER_LIMIT = 6
 
 
 def our_scores(X, truths):
@@ -151,10 +153,11 @@ def test_speed(make, n_rows, rows):
         for call in (model.fit, *calls.values()):
             call(X[:: n_rows // 2000].copy())  # Imports and compiles.
         cells = {"rows": f"{n_rows:,} × {X.shape[1]}, {make.__name__}"}
-        cells["RegionLinking"] = duration(elapsed(lambda: model.fit(X)))
+        ours = elapsed(lambda: model.fit(X))
+        cells["RegionLinking"], limit = duration(ours), math.ceil(PEER_LIMIT * ours)
         for name, call in calls.items():
-            seconds = peers.seconds_within(PEER_LIMIT, lambda call=call: call(X))
-            cells[name] = f"over {PEER_LIMIT} s" if seconds is None else duration(seconds)
+            seconds = peers.seconds_within(limit, lambda call=call: call(X))
+            cells[name] = f"over {limit} s" if seconds is None else duration(seconds)
     rows.append(Cells("cluster speed", cells))
     assert agreement(model.labels_, y) > 0.99
 
