@@ -36,8 +36,7 @@ def draw_sample(source: Source, n_rows: int, max_samples: int, seed: int) -> tup
     size = min(max_samples, max(_SAMPLE_CELLS // source.shape[1], MAX_REGIONS))
     # A draw's size varies, so it is made some standard deviations too large, and then trimmed.
     share = min((math.sqrt(size) + 4) ** 2 / n_rows, 1)
-    # Rows that were generated from this same seed would otherwise be drawn by their values.
-    drawn = source.draw(np.array([share]), int(np.random.SeedSequence(seed).generate_state(1)[0]))
+    drawn = source.draw(np.array([share]), seed)
     kept = np.sort(np.random.default_rng(seed).permutation(drawn.shape[0])[:size])
     rows, _, weights = drawn.read(kept)
     return rows.astype(np.float64), weights * share

@@ -194,7 +194,8 @@ class Samples:
 
     def lots(self, seed: int) -> np.random.Generator:
         """One ``random()`` for each row, by its number, so that parts draw as the whole does."""
-        rng = np.random.default_rng(seed)
+        # Under the seed itself, rows that were generated from it would be drawn by their values.
+        rng = np.random.default_rng(np.random.SeedSequence(seed).generate_state(1))
         rng.bit_generator.advance(self.first_row)  # type: ignore[attr-defined]
         return rng
 
