@@ -14,6 +14,7 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from fastlvq._checks import CHUNK_CELLS, Array, as_weights, check_count, missing_objects
+from fastlvq._estimators.tables import is_ordered
 
 _RARE_ROWS = 400
 
@@ -107,7 +108,7 @@ def declared_order(y: Any) -> list[Any] | None:
         return y.dtype.categories.tolist()
     if nw.dependencies.is_into_series(y):
         column = nw.from_native(y, series_only=True)
-        if nw.is_ordered_categorical(column):
+        if is_ordered(column):
             return column.cat.get_categories().to_list()
     return None
 

@@ -20,6 +20,12 @@ def column_names(X: Any) -> list[Any] | None:
     return list(nw.from_native(X).columns) if is_table(X) else None
 
 
+def is_ordered(column: nw.Series[Any]) -> bool:
+    """Older polars calls a Categorical ordered, by when its levels first came. Only an Enum is."""
+    by_arrival = column.implementation.is_polars() and column.dtype == nw.Categorical
+    return nw.is_ordered_categorical(column) and not by_arrival
+
+
 def table_as_matrix(X: Any) -> Array:
     """The cells of a table. A missing one is NaN, and a column of text or dates is refused."""
     table = nw.from_native(X)

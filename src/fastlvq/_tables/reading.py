@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils import check_array
 
 from fastlvq._checks import CHUNK_CELLS, Array, NotANumberError, check_memory, missing_objects
+from fastlvq._estimators.tables import is_ordered
 
 
 class Levels(NamedTuple):
@@ -97,7 +98,7 @@ def _from_frame(frame: Any) -> Table:
             # Arrow refuses to round a long integer.
             cells[:, j] = (column if dtype.is_integer() else column.cast(nw.Float64)).to_numpy()
             continue
-        ordered = nw.is_ordered_categorical(column)
+        ordered = is_ordered(column)
         order = column.cat.get_categories().to_list() if ordered else []
         codes, found = _factorize(order + column.to_list(), column.name)
         cells[:, j] = np.where(codes < 0, np.nan, codes)[len(order) :]
