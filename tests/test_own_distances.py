@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV
 from subjects import CLASSES, X, assert_same_model, y
 
 import fastlvq
-from fastlvq import GLVQ, KNN, CompetitiveLearning, backend
+from fastlvq import GLVQ, KNN, CompetitiveLearning, RegionLinking, backend
 from fastlvq.distances import Custom, Distance, Minkowski, SquaredEuclidean
 from fastlvq.inspection import explain
 
@@ -35,7 +35,8 @@ class ChiSquared(Distance):
 
 OWN = ChiSquared(weights=np.arange(1.0, 7))
 TWIN = Custom(OWN.value, OWN.gradient)
-TAKERS = [cls for cls in CLASSES if "distance" in cls().get_params()]
+# RegionLinking takes no distance of the user's, in either form.
+TAKERS = [cls for cls in CLASSES if "distance" in cls().get_params() and cls is not RegionLinking]
 
 
 def quick(cls, distance):
