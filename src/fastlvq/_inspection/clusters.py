@@ -127,7 +127,7 @@ def clusters(
     n_traits: int = 3,
     n_refits: int = 10,
 ) -> Clusters:
-    """Describe each cluster of a :class:`~fastlvq.RegionLinking`, and the next-best numbers.
+    """Describe each cluster of a :class:`RegionLinking`, and the next-best numbers.
 
     Clusters are described by the columns of ``X`` itself, in their own units, even where a
     pipeline scales, encodes or projects them. Of many rows, about 20,000 are used for all but the
