@@ -14,10 +14,15 @@
 
 INLINE ptrdiff_t lesser(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
 
+#define MASK_BELOW(a, b) PASTE(PASTE(_mm512_cmplt_epi, FL_BITS), _mask)((__m512i)(a), (__m512i)(b))
+
 /* Bit i is set where a[i] < b[i]. Floats that are not negative compare like their bits. */
 INLINE unsigned lanes_below(ivec a, ivec b) {
 #if VEC_BYTES == 64
-    return PASTE(PASTE(_mm512_cmplt_epi, FL_BITS), _mask)((__m512i)a, (__m512i)b);
+    /* gcc 12 may spill a mask as 16 bits and read it back as 32, so it is widened in a register. */
+    __typeof__(MASK_BELOW(a, b)) mask = MASK_BELOW(a, b);
+    __asm__("" : "+r"(mask));
+    return mask;
 #elif defined(__x86_64__)
     return (unsigned)X86(movemask)((vec)(a < b));
 #else
@@ -30,7 +35,7 @@ INLINE unsigned lanes_below(ivec a, ivec b) {
 /* `yes` where a < b, else `no`. */
 INLINE ivec where_below(ivec a, ivec b, ivec yes, ivec no) {
 #if VEC_BYTES == 64
-    return (ivec)X86(mask_mov)((vec)no, lanes_below(a, b), (vec)yes);
+    return (ivec)X86(mask_mov)((vec)no, MASK_BELOW(a, b), (vec)yes);
 #else
     return iselect(a < b, yes, no);
 #endif
