@@ -48,6 +48,14 @@ class NeighbourGraph(NamedTuple):
         lengths = np.average(squared, axis=1, weights=kept[neighbours] + 1e-300)
         return cls(points[kept], edges + edges.T, lengths[kept])
 
+    def among(self, chosen: Array) -> "NeighbourGraph":
+        edges = self.edges[chosen][:, chosen]
+        return NeighbourGraph(self.points[chosen], edges, self.lengths[chosen])
+
+    def degrees(self) -> Array:
+        """The weight of each point's edges, which is never quite zero."""
+        return np.maximum(self.edges.sum(axis=1), 1e-100)
+
     def regions(self, count: int, most: int) -> tuple[Array, bool]:
         """Each point's region, and whether some had to be joined to leave no more than ``most``.
 
@@ -66,8 +74,7 @@ class NeighbourGraph(NamedTuple):
         A cluster's share of the walks is set against its share of those from its own points, or
         a small or loose cluster would wear away.
         """
-        n = len(clusters)
-        degrees = np.maximum(self.edges.sum(axis=1), np.finfo(float).tiny)
+        n, degrees = len(clusters), self.degrees()
         for _ in range(_MAX_SWEEPS):
             ends = csr_array((np.ones(n), clusters, np.arange(n + 1)))
             for _ in range(WALK_STEPS):
@@ -87,12 +94,11 @@ class NeighbourGraph(NamedTuple):
             clusters = moved
         return clusters
 
-    def rehomed(self, region: Array, clusters: Array) -> Array:
-        """Each point's region, once the regions' ``clusters`` have settled on the graph.
+    def rehomed(self, region: Array, clusters: Array, wanted: Array) -> Array:
+        """Each point's region, among those whose ``clusters`` are the one that it ``wanted``.
 
         A point that changes its cluster joins the region there to which it has its strongest edge.
         """
-        wanted = self.settled(clusters[region])
         movers = np.flatnonzero(wanted != clusters[region])
         edges = self.edges[movers].tocoo()
         usable = np.flatnonzero(clusters[region[edges.col]] == wanted[movers[edges.row]])

@@ -4,10 +4,12 @@ import itertools
 import math
 
 import numpy as np
+from scipy.cluster.hierarchy import cophenet
 from scipy.spatial.distance import squareform
 
 from fastlvq._checks import Array
 from fastlvq._clustering import tree
+from fastlvq._clustering.bisection import bisections
 from fastlvq._clustering.graph import FAR, N_NEIGHBOURS, SMALLEST_CLUSTER, NeighbourGraph
 from fastlvq._clustering.linker import Regions, Request, Sample
 from fastlvq._clustering.observations import observations
@@ -28,6 +30,7 @@ RULE = {
 LEVEL = 1.3
 CLEAR = 4.0
 RISE = 0.125
+SIZE_POWER = 0.25
 # No one order of merging suits all data, so each pair of these is tried, and the results vote.
 PATIENCES = (-1.5, 0.0, 1.5)
 DIPS_IN_ORDER = (0.0, 1.25, 2.5)
@@ -52,7 +55,7 @@ class ValleyLinker:
             self.smallest = max(
                 self.least_weight * sample.share, min(self.least_weight, self.smallest)
             )
-        self.is_forced, self.evidence = False, np.zeros((1, 1))
+        self.is_forced, self.heights, self.level = False, np.zeros((1, 1)), SIGNIFICANT
         self.regions = Regions(frame, self.points.mean(axis=0, keepdims=True), np.array([np.inf]))
         if n > 1:
             self._grow(frame, request.count_regions(default_n_regions(n)))
@@ -65,30 +68,34 @@ class ValleyLinker:
         if not region.any():
             return
         survey = take_survey(graph, region, n_jobs)
-        self.evidence = agreed_evidence(survey, self.smallest)
-        linkage = _linkage(self.evidence)
-        region = graph.rehomed(region, tree.flat_clusters(linkage, self.threshold(linkage[:, 2])))
+        evidence = agreed_evidence(survey, self.smallest)
+        linkage = _linkage(evidence)
+        self.level = raised_level(linkage[:, 2])
+        clusters = tree.flat_clusters(linkage, self.level)
+        region = graph.rehomed(region, clusters, graph.settled(clusters[region]))
+        if not _lie_on_a_line(survey.means):
+            rise = self.level - SIGNIFICANT
+            for cut, excess in bisections(graph, region, clusters, self.smallest, rise):
+                region[cut.points] = cut.homes
+                one, other = np.ix_(*cut.sides)
+                evidence[one, other] = evidence[other, one] = LEVEL + excess
         used, region = np.unique(region, return_inverse=True)
-        self.evidence = self.evidence[used[:, None], used]
+        if len(used) > 1:
+            linkage = _linkage(evidence[used[:, None], used])
+            self.heights = _weighed_by_size(linkage, self.level, np.bincount(region))
         widths = np.sqrt((survey.scatters + survey.lengths) / survey.sizes)[used]
         reach = FAR * np.maximum(widths, np.median(widths))
         self.regions = Regions(frame, region_means(graph.points, region), reach)
 
     def link(self, statistics: RegionStatistics, occupied: Array) -> tuple[Array, Array]:
         means = statistics.means
-        linkage = _linkage(self.evidence[occupied][:, occupied])
+        linkage = tree.agglomerate(self.heights[occupied][:, occupied], "average")
         closeness = Search(means).pairwise(means, n_jobs=1)
         # The merging has already seen to the automatic size, which is one of points in the sample.
         return tree.spanning_links(linkage, closeness, statistics.counts, self.least_weight or 0)
 
     def threshold(self, heights: Array) -> float:
-        """The level of significance, raised with the mean strength of the clear splits.
-
-        Where clusters are far apart, a marginal dip inside one is most likely chance. Where some
-        nearly touch, it is most likely one more pair.
-        """
-        clear = heights[heights > SIGNIFICANT + CLEAR] - SIGNIFICANT - CLEAR
-        return SIGNIFICANT + (min(RISE * float(clear.mean()), CLEAR) if len(clear) else 0.0)
+        return self.level
 
     def limit_reached(self, n_clusters: int) -> str | None:
         n_regions = len(self.regions.centres)
@@ -111,7 +118,7 @@ def default_n_regions(n_points: int) -> int:
 def agreed_evidence(survey: Survey, smallest: float) -> Array:
     """The evidence between every two regions: the mean of the middle votes of the orders."""
     rule = {**RULE, "smallest": smallest}
-    if np.count_nonzero(np.ptp(survey.means, axis=0)) == 1:
+    if _lie_on_a_line(survey.means):
         # On a line, all three terms measure one spacing, and would count its chance three times.
         rule |= {"gap_allowance": math.inf, "bottleneck_weight": rule["bottleneck_weight"] / 2}
     rules = [
@@ -124,6 +131,32 @@ def agreed_evidence(survey: Survey, smallest: float) -> Array:
     votes.sort(axis=1)
     quarter = len(rules) // 4
     return squareform(votes[:, quarter : len(rules) - quarter].mean(axis=1))
+
+
+def _lie_on_a_line(points: Array) -> bool:
+    return np.count_nonzero(np.ptp(points, axis=0)) == 1
+
+
+def raised_level(heights: Array) -> float:
+    """The level of significance, raised with the mean strength of the clear splits.
+
+    Where clusters are far apart, a marginal dip inside one is most likely chance. Where some
+    nearly touch, it is most likely one more pair.
+    """
+    clear = heights[heights > SIGNIFICANT + CLEAR] - SIGNIFICANT - CLEAR
+    return SIGNIFICANT + (min(RISE * float(clear.mean()), CLEAR) if len(clear) else 0.0)
+
+
+def _weighed_by_size(linkage: Array, level: float, sizes: Array) -> Array:
+    """The height at which every two regions meet, raised where both lie in large clusters.
+
+    The clusters at ``level`` stay as they are, but one who asks for fewer loses the small ones
+    first. Rare values of a column part those very clearly.
+    """
+    clusters = tree.flat_clusters(linkage, level)
+    held = np.bincount(clusters, sizes)[clusters]
+    factors = (np.minimum.outer(held, held) / held.min()) ** SIZE_POWER
+    return squareform(cophenet(linkage)) * np.where(clusters[:, None] == clusters, 1, factors)
 
 
 def _linkage(evidence: Array) -> Array:
