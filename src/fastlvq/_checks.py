@@ -234,6 +234,12 @@ def check_memory(shape: tuple[int, ...], dtype: DTypeLike, what: str, way_out: s
         )
 
 
+def empty_scores(n_rows: int, n_classes: int, dtype: DTypeLike = np.float64) -> Array:
+    """A table with a cell for each row and class, unless it is too large for this machine."""
+    check_memory((n_rows, n_classes), np.float64, "A table of scores", "Score fewer rows at once.")
+    return np.empty((n_rows, n_classes), dtype)
+
+
 def _physical_memory() -> float:
     if not hasattr(os, "sysconf"):
         return math.inf  # Windows does not overcommit, so NumPy's MemoryError comes in time.

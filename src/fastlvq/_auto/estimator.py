@@ -17,7 +17,7 @@ from fastlvq._auto import arguments, export, importance, portraits, stored, summ
 from fastlvq._auto.mixture import PrototypeMixture
 from fastlvq._auto.rows import SAMPLE_ROWS, Rows, training_rows
 from fastlvq._auto.selection import Trained, best_mixture
-from fastlvq._checks import Array, check_memory
+from fastlvq._checks import Array, empty_scores
 from fastlvq._classifiers.scores import rival_distances
 from fastlvq._distances.ellipsoid import warp
 from fastlvq._estimators import base
@@ -213,9 +213,7 @@ class AutoLVQ(LabelClassifierMixin, ExportMixin, BaseEstimator):
 
     def _logits(self, cells: Cells) -> Array:
         encoding, mixture, priors = self._encoding, self._mixture, self._log_priors
-        shape = (len(cells.numbers), len(priors))
-        check_memory(shape, np.float64, "A table of scores", "Score fewer rows at once.")
-        logits = np.empty(shape)
+        logits = empty_scores(len(cells.numbers), len(priors))
 
         def score(rows: slice) -> None:
             some = cells.rows(rows)
@@ -225,7 +223,8 @@ class AutoLVQ(LabelClassifierMixin, ExportMixin, BaseEstimator):
         n_prototypes, width = mixture.prototypes.shape
         work = mixture.distance._row_work(n_prototypes, width) + 100 * width
         max_rows = CACHED_CELLS // (width + n_prototypes)
-        run_chunks(score, row_chunks(shape[0], work, multiple=64, max_rows=max_rows), self.n_jobs)
+        chunks = row_chunks(len(logits), work, multiple=64, max_rows=max_rows)
+        run_chunks(score, chunks, self.n_jobs)
         return logits
 
     def _report_left_out(self, left_out: dict[int, str], table: Table) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastlvq._checks import Array, check_memory
+from fastlvq._checks import Array, empty_scores
 from fastlvq._classifiers.scores import Link
 from fastlvq._estimators.base import read_features
 from fastlvq._estimators.edits import LockedMixin, prepared_search
@@ -89,9 +89,7 @@ class NearestPrototypeMixin(LockedMixin, LabelClassifierMixin):
         return table
 
     def _empty_table(self, X: Array, dtype: np.dtype | None) -> Array:
-        shape = len(X), len(self.classes_)
-        check_memory(shape, np.float64, "A table of scores", "Score fewer rows at once.")
-        return np.empty(shape, dtype or self._search()._accept(X)[1])
+        return empty_scores(len(X), len(self.classes_), dtype or self._search()._accept(X)[1])
 
     def _fill(self, out: Array, X: Array, convert: Callable[[Array], Array]) -> None:
         link = self._link()

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastlvq._checks import Array, check_memory, check_number, check_switch, float_type
+from fastlvq._checks import Array, check_number, check_switch, empty_scores, float_type
 from fastlvq._classifiers import scores
 from fastlvq._classifiers.importance import network_importances
 from fastlvq._distances.kernels import Projector
@@ -209,9 +209,7 @@ class RelevanceRBF(BatchTrainedMixin, LabelClassifierMixin, LearnedMetricMixin, 
 
     def _table(self, X: ArrayLike, convert: Callable[[Array], Array]) -> Array:
         X = base.read_features(self, X, reset=False)
-        shape = len(X), len(self.classes_)
-        check_memory(shape, np.float64, "A table of scores", "Score fewer rows at once.")
-        table = np.empty(shape)
+        table = empty_scores(len(X), len(self.classes_))
         self._fill(table, X, convert)
         return table
 

@@ -10,6 +10,9 @@ import numpy as np
 
 from fastlvq._checks import Array
 
+# A look at so many cells is quicker than a walk up the stack. More may be a whole memory map.
+_FEW_CELLS = 2**12
+
 
 def is_selecting() -> bool:
     """Whether the current call comes from ``RFE``, ``SelectFromModel`` or the like."""
@@ -22,10 +25,10 @@ def _emptied_rows(X: Array, missing: str | None) -> Array | None:
 
     A user's own empty row is an error, but this one may have had values in the other columns.
     """
-    if missing != "ignore" or X.dtype.kind != "f" or not is_selecting():
+    if missing != "ignore" or X.dtype.kind != "f" or (X.size > _FEW_CELLS and not is_selecting()):
         return None
     empty = np.asarray(np.isnan(X).all(axis=1))
-    return empty if empty.any() else None
+    return empty if empty.any() and is_selecting() else None
 
 
 def without_emptied_rows(
@@ -34,7 +37,7 @@ def without_emptied_rows(
     """Training rows and their weights, in which such rows count for nothing."""
     if (empty := _emptied_rows(X, missing)) is None:
         return X, weights
-    return filled(X, missing), ~empty * (1.0 if weights is None else weights)
+    return np.where(empty[:, None], 0, X), ~empty * (1.0 if weights is None else weights)
 
 
 def filled(X: Array, missing: str | None) -> Array:

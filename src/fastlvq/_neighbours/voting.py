@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastlvq._checks import Array, check_count, check_memory, float_type
+from fastlvq._checks import Array, check_count, check_memory, empty_scores, float_type
 from fastlvq._data.frame import check_spread
 from fastlvq._distances.base import Distance
 from fastlvq._distances.fixed import as_distance
@@ -52,9 +52,7 @@ class VotingClassifier(DissimilarityMixin, LabelClassifierMixin, BaseEstimator):
     def predict_proba(self, X: ArrayLike) -> Array:
         """Each class's share of the votes. ``predict``'s class leads, if only by a bit."""
         X = self._read_queries(X)
-        shape = len(X), len(self.classes_)
-        check_memory(shape, np.float64, "A table of scores", "Score fewer rows at once.")
-        table = np.empty(shape)
+        table = empty_scores(len(X), len(self.classes_))
 
         def visit(rows: slice, votes: Array, winners: Array) -> None:
             shares = np.divide(votes, votes.sum(axis=1, keepdims=True), out=table[rows])
