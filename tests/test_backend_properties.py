@@ -71,7 +71,7 @@ class Problem:
 
     def expected(self):
         X, W = self.X.astype(float), self.W.astype(float)
-        return np.array([[self.formula(x, w, j) for j, w in enumerate(W)] for x in X])
+        return np.transpose([self.formula(X, w, j) for j, w in enumerate(W)])
 
 
 problems = st.builds(

@@ -1,5 +1,6 @@
 """Rare, absent, weighted and renamed classes, and the probabilities given to them."""
 
+import functools
 import warnings
 
 import numpy as np
@@ -172,11 +173,16 @@ LABELS = {
 }
 
 
+@functools.cache
+def predicted_codes(subject):
+    return subject.predictions(*blobs((30, 30)))
+
+
 @each_subject(lambda subject: subject.is_supervised and subject.is_plain)
 @pytest.mark.parametrize("kind", LABELS)
 def test_labels_of_any_kind(subject, kind):
     rows, codes = blobs((30, 30))
-    expected = LABELS[kind](subject.predictions(rows, codes))
+    expected = LABELS[kind](predicted_codes(subject))
     assert subject.predictions(rows, LABELS[kind](codes)).tolist() == list(expected)
 
 

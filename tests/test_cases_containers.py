@@ -2,6 +2,7 @@
 
 import copy
 import datetime
+import functools
 
 import numpy as np
 import pandas as pd
@@ -67,9 +68,14 @@ def whole_numbers(subject):
     return np.ceil(rows * (255 / rows.max()))
 
 
-def assert_as_for_a_clean_array(subject, given, clean):
+@functools.cache
+def model_of_whole_numbers(subject):
+    return subject.fit(whole_numbers(subject), y, max_iter=5)
+
+
+def assert_as_for_a_clean_array(subject, given, clean, expected):
     before = np.array(given, dtype=np.float64)
-    model, expected = subject.fit(given, y, max_iter=5), subject.fit(clean, y, max_iter=5)
+    model = subject.fit(given, y, max_iter=5)
     assert_same_numbers(fitted_numbers(model), fitted_numbers(expected))
     for ours, theirs in zip(methods(model), methods(expected), strict=True):
         assert_array_equal(ours(given), theirs(clean))
@@ -81,14 +87,15 @@ def assert_as_for_a_clean_array(subject, given, clean):
 def test_any_form_gives_the_result_of_a_clean_array(subject, form, tmp_path):
     if subject.takes_any_table and form == "frame of objects":
         pytest.skip("it reads a categorical column as categories")
-    clean = whole_numbers(subject)
-    assert_as_for_a_clean_array(subject, FORMS[form](clean.copy(), tmp_path), clean)
+    clean, expected = whole_numbers(subject), model_of_whole_numbers(subject)
+    assert_as_for_a_clean_array(subject, FORMS[form](clean.copy(), tmp_path), clean, expected)
 
 
 @each_subject(plain)
 def test_booleans_give_the_result_of_zeros_and_ones(subject):
     flags = subject.input(X) > np.median(subject.input(X))
-    assert_as_for_a_clean_array(subject, flags, flags.astype(np.float64))
+    clean = flags.astype(np.float64)
+    assert_as_for_a_clean_array(subject, flags, clean, subject.fit(clean, y, max_iter=5))
 
 
 @each_subject()

@@ -1,5 +1,6 @@
 """Units, offsets, degenerate columns and cells that are not ordinary numbers."""
 
+import functools
 import warnings
 
 import numpy as np
@@ -112,11 +113,16 @@ def test_rows_on_top_of_all_prototypes_give_a_finite_model(subject):
     assert all(np.isfinite(method(rows)).all() for method in methods(model))
 
 
+@functools.cache
+def three_groups(subject):
+    return subject.predictions(X, y, n_clusters=3)
+
+
 @each_subject()
 @pytest.mark.parametrize("column", [np.full(len(X), 0.1), X[:, 0]], ids=["constant", "duplicate"])
 def test_a_column_without_news_does_no_harm(subject, column):
     found = subject.predictions(np.column_stack([X, column]), y, n_clusters=3)
-    assert adjusted_rand_score(found, subject.predictions(X, y, n_clusters=3)) > 0.75
+    assert adjusted_rand_score(found, three_groups(subject)) > 0.75
 
 
 @each_subject(lambda subject: subject.learns_metric)
@@ -144,12 +150,15 @@ BAD_CELLS = [
 each_bad_cell = pytest.mark.parametrize(("dtype", "cell"), BAD_CELLS)
 
 
+@functools.cache
+def briefly_fitted(subject, dtype):
+    return subject.fit(subject.input(X).astype(dtype), y, max_iter=2)
+
+
 @each_subject()
 @each_bad_cell
 def test_a_bad_cell_is_named_or_answered(subject, dtype, cell):
-    rows = subject.input(X).astype(dtype)
-    bad = with_cell(rows, cell)
-    fitted = subject.fit(rows, y, max_iter=2)
+    bad, fitted = with_cell(subject.input(X).astype(dtype), cell), briefly_fitted(subject, dtype)
     for call in [lambda rows: methods(subject.fit(rows, y))[0](rows), *methods(fitted)]:
         try:
             answer = call(bad)

@@ -10,6 +10,8 @@ from fastlvq import backend
 from fastlvq._search.divergence import DivergenceSearch
 from fastlvq.distances import CauchySchwarz, Gamma, KullbackLeibler
 
+pytestmark = pytest.mark.kernel
+
 DIVERGENCES = [KullbackLeibler(), CauchySchwarz(), Gamma(0.1), Gamma(3.0)]
 every_divergence = pytest.mark.parametrize("distance", DIVERGENCES, ids=repr)
 both_precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])

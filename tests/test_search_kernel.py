@@ -21,19 +21,25 @@ def table_of(X, prototypes):
     return table
 
 
-def search(X, prototypes, k, bits):
-    index, value = np.full((len(X), k), -7), np.empty((len(X), k), X.dtype)
+def searcher(prototypes, bits):
+    prepared = kernels.Prototypes(prototypes)
     grid = round_to_grid(prototypes, bits) if bits else None
-    return kernels.Prototypes(prototypes).k_nearest(X, k, index, value, grid), index, value
+
+    def search(X, k):
+        index, value = np.full((len(X), k), -7), np.empty((len(X), k), X.dtype)
+        return prepared.k_nearest(X, k, index, value, grid), index, value
+
+    return search
 
 
 def assert_every_path_sorts_the_table(X, prototypes):
     table = table_of(X, prototypes)
     order = np.argsort(table, axis=1, kind="stable")
-    for k in {1, min(2, len(prototypes)), min(9, len(prototypes)), min(40, len(prototypes))}:
-        for bits in (None, *kernels.SCREEN_BITS):
+    for bits in (None, *kernels.SCREEN_BITS):
+        search = searcher(prototypes, bits)
+        for k in {min(k, len(prototypes)) for k in (1, 2, 9, 40)}:
             for rows in (slice(None), slice(1), slice(-5, None)):
-                bad_row, index, value = search(X[rows], prototypes, k, bits)
+                bad_row, index, value = search(X[rows], k)
                 assert bad_row == -1
                 assert_array_equal(index, order[rows, :k])
                 assert_array_equal(value, np.take_along_axis(table[rows], index, axis=1))
@@ -86,7 +92,7 @@ def test_reports_the_first_bad_row(dtype, bits, cell, d, k):
     rng = np.random.default_rng(0)
     X, prototypes = rng.normal(size=(200, d)).astype(dtype), rng.normal(size=(301, d)).astype(dtype)
     X[[77, 150], -1] = np.finfo(dtype).max ** 0.6 if cell == "overflow" else cell
-    bad_row, index, _ = search(X, prototypes, k, bits)
+    bad_row, index, _ = searcher(prototypes, bits)(X, k)
     assert bad_row == 77
     assert index.min() >= 0
     assert index.max() < len(prototypes)
