@@ -13,6 +13,9 @@ from real_tables import read_r_data
 from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score
 
+from fastlvq import RegionLinking
+
+SEEDS = range(3)
 MOST_ROWS = 5000
 SIX = ("iris", "wine", "breast cancer", "digits", "Satellite", "Vehicle")
 # The constants were chosen on the six, and with a smaller say on these.
@@ -40,6 +43,16 @@ def agreement(labels, truth):
 
 def best_agreement(labels, truths):
     return max(agreement(labels, truth) for truth in truths)
+
+
+def scores(X, truths):
+    """Ours, without k and with it. Rows that are all in the sample give one result at any seed."""
+    seeds = SEEDS if len(X) > RegionLinking().max_samples else SEEDS[:1]
+    found = []
+    for model in (RegionLinking(random_state=seed, n_jobs=1).fit(X) for seed in seeds):
+        told = (agreement(model.relink(X, n_clusters=int(y.max())).labels_, y) for y in truths)
+        found.append((best_agreement(model.labels_, truths), max(told)))
+    return np.mean(found, axis=0)
 
 
 def table(name):

@@ -4,11 +4,10 @@ import functools
 
 import numpy as np
 import pytest
-from cluster_data import best_agreement, collection
+from cluster_data import collection, scores
 from table import Cells
 
-from fastlvq import RegionLinking
-from fastlvq._clustering import graph, valleys
+from fastlvq._clustering import bisection, graph, valleys
 
 pytestmark = pytest.mark.peers
 COLLECTIONS = ("six real tables", "public shapes", "tuning shapes", "noise")
@@ -20,9 +19,16 @@ CHANGES = {
     "no gap": {"gap_allowance": np.inf},
     "a level of 0": {"LEVEL": 0},
     "a level that does not rise": {"RISE": 0},
+    "a level that rises by 2 at most, from 2 above it": {"CLEAR": 2},
     "only the patience 0": {"PATIENCES": (0.0,)},
     "no dip in the order": {"DIPS_IN_ORDER": (0.0,)},
+    "no bisection": {"CUT_CHANCE": np.inf},
+    "no allowance for chance in a bisection": {"CUT_CHANCE": 0},
+    "no factor of 0.75 in a bisection": {"SMOOTH_CUT": 1},
+    "no smoothing before a bisection": {"SMOOTHING_STEPS": 0},
+    "heights that ignore size": {"SIZE_POWER": 0},
     "15 neighbours": {"N_NEIGHBOURS": 15},
+    "regions that may span a narrow cut": {"LEAST_CUT": 0},
     "no settling": {"WALK_STEPS": 0},
 }
 
@@ -39,10 +45,11 @@ def test_ablation(change, monkeypatch, pytestconfig, rows):
         if name in valleys.RULE:
             monkeypatch.setitem(valleys.RULE, name, value)
         else:
-            monkeypatch.setattr(graph if hasattr(graph, name) else valleys, name, value)
-    cells, model = {"change": change}, RegionLinking(random_state=0, n_jobs=1)
+            module = next(each for each in (graph, valleys, bisection) if hasattr(each, name))
+            monkeypatch.setattr(module, name, value)
+    cells = {"change": change}
     for name in COLLECTIONS:
         sets = problems(name, pytestconfig.option.clustering_data)
-        scores = [best_agreement(model.fit_predict(X), truths) for X, truths in sets]
-        cells[name] = f"{np.mean(scores):.3f}"
+        free, told = np.mean([scores(*problem) for problem in sets], axis=0)
+        cells[name] = f"{free:.2f}" if name == "noise" else f"{free:.3f}, {told:.3f}"
     rows.append(Cells("cluster constants", cells))

@@ -1,4 +1,4 @@
-"""RegionLinking: agreement with known labels, stability, speed, and what each constant earns."""
+"""RegionLinking: agreement with known labels, stability and speed."""
 
 import hashlib
 import itertools
@@ -8,7 +8,7 @@ import cluster_peers as peers
 import cluster_shapes
 import numpy as np
 import pytest
-from cluster_data import HELD_OUT, SIX, agreement, best_agreement, collection, table
+from cluster_data import HELD_OUT, SEEDS, SIX, agreement, best_agreement, collection, scores, table
 from memory import megabytes, peak_bytes
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
@@ -19,20 +19,9 @@ from timing import elapsed
 from fastlvq import RegionLinking
 
 pytestmark = [pytest.mark.peers, pytest.mark.filterwarnings("ignore::FutureWarning")]
-SEEDS = range(3)
 COMPARED = ("six real tables", "held-out tables", "public shapes", "held-out shapes")
 # Some peers would need hours, so they are stopped at this many times our own time.
 PEER_LIMIT = 6
-
-
-def our_scores(X, truths):
-    """Without k and with it. On rows that are all in the sample, every seed gives one result."""
-    seeds = SEEDS if len(X) > RegionLinking().max_samples else SEEDS[:1]
-    scores = []
-    for model in (RegionLinking(random_state=seed, n_jobs=1).fit(X) for seed in seeds):
-        told = (agreement(model.relink(X, n_clusters=int(y.max())).labels_, y) for y in truths)
-        scores.append((best_agreement(model.labels_, truths), max(told)))
-    return np.mean(scores, axis=0)
 
 
 def peer_scores(X, truths):
@@ -66,7 +55,7 @@ def test_agreement(name, pytestconfig, rows):
     others = [kept_peer_scores(pytestconfig.cache, *problem) for problem in sets]
     # A peer with two settings gets the one that is better on the whole collection.
     best = {peer: np.mean([each[peer] for each in others], axis=0).max() for peer in others[0]}
-    ours = np.mean([our_scores(*problem) for problem in sets], axis=0)
+    ours = np.mean([scores(*problem) for problem in sets], axis=0)
     for group, score, names in zip(
         ("k not given", "k given"), ours, (list(best)[:3], list(best)[3:]), strict=True
     ):
@@ -79,7 +68,7 @@ def test_each_table(pytestconfig, rows):
         X, truths = table(name)
         others, (free, told) = (
             kept_peer_scores(pytestconfig.cache, X, truths),
-            our_scores(X, truths),
+            scores(X, truths),
         )
         cells = {
             "table": name + " (held out)" * (name in HELD_OUT),
@@ -94,7 +83,7 @@ def test_each_table(pytestconfig, rows):
 @pytest.mark.parametrize("name", ["public shapes, rounded", "public shapes, each row five times"])
 def test_ties(name, pytestconfig, rows):
     sets = collection(name, pytestconfig.option.clustering_data)
-    free, told = np.mean([our_scores(*problem) for problem in sets], axis=0)
+    free, told = np.mean([scores(*problem) for problem in sets], axis=0)
     result = f"{free:.3f} without k, and {told:.3f} with it"
     rows.append(Cells("cluster robustness", {"case": name, "result": result}))
 
@@ -107,9 +96,11 @@ def test_stability(rows):
         parts = [np.random.default_rng(s).permutation(len(X))[: len(X) * 9 // 10] for s in SEEDS]
         labels = [RegionLinking(n_jobs=1).fit(X[part]).predict(X) for part in parts]
         by_rows += itertools.starmap(adjusted_rand_score, itertools.combinations(labels, 2))
-    for what, scores in (("seeds", by_seed), ("draws of 90% of the rows", by_rows)):
+    for what, agreements in (("seeds", by_seed), ("draws of 90% of the rows", by_rows)):
         case = f"six real tables, agreement between two {what}"
-        rows.append(Cells("cluster robustness", {"case": case, "result": f"{np.mean(scores):.3f}"}))
+        rows.append(
+            Cells("cluster robustness", {"case": case, "result": f"{np.mean(agreements):.3f}"})
+        )
 
 
 def test_noise(rows):
