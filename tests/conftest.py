@@ -26,7 +26,7 @@ def pytest_addoption(parser):
         type=int,
         default=1,
         metavar="N",
-        help="of a test's cases, run every value of every parameter, but only one in N combinations",
+        help="run every value of every parameter of a test, but only one in N combinations",
     )
 
 
