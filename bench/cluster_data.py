@@ -72,7 +72,7 @@ def table(name):
         X = PCA(50, svd_solver="covariance_eigh").fit_transform(X.astype(np.float64)).round(3)
     elif name != "digits":
         X = (X - X.mean(axis=0)) / np.where(X.std(axis=0) > 0, X.std(axis=0), 1)
-    return X.astype(np.float64), [np.unique(y, return_inverse=True)[1] + 1]
+    return X.astype(np.float64, order="C"), [np.unique(y, return_inverse=True)[1] + 1]
 
 
 def public_sets(folder):

@@ -58,10 +58,10 @@ def test_one_stretched_cloud_has_no_narrow_cut(law, seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_sweep_finds_the_least_normalised_cut(seed):
     X = clouds(80, 3, 3, seed)[0]
-    edges, mode = graph_of(X).edges, X[:, 0]
+    weights, mode = graph_of(X).edges.toarray(), X[:, 0]
     sides = [(mode > value).astype(int) for value in np.sort(mode)[6:-7]]
-    best = min(sides, key=lambda side: normalised_cut(edges.toarray(), side))
-    assert_array_equal(bisection._narrowest_cut(edges, mode, 7), best)
+    best = min(sides, key=lambda side: normalised_cut(weights, side))
+    assert_array_equal(bisection._narrowest_cut(weights, np.ones(80), mode, 7), best)
 
 
 def test_narrowness_is_the_formula_of_the_manual():

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
-from scipy.sparse import csr_array, triu
+from scipy.sparse import csr_array
 
 from fastlvq._checks import Array
 from fastlvq._clustering.graph import NeighbourGraph
@@ -18,7 +18,6 @@ from fastlvq._clustering.graph import NeighbourGraph
 # docs/clustering.md says what each constant means, and what it earns.
 SMOOTH_CUT = 0.75
 CUT_CHANCE = 1.2
-SMOOTHING_STEPS = 16
 # A cut through no edge counts as this much of one point's edges, so that its logarithm is finite.
 _LEAST_CUT = 1e-3
 
@@ -62,8 +61,10 @@ def bisect(
     if len(names) < 2 or len(points) < 2 * least:
         return None
     graph = whole.among(points)
-    side = graph.settled(_narrowest_cut(graph.edges, _slowest_mode(graph, region), least))
-    region_side = (np.bincount(region, side) > np.bincount(region) / 2).astype(np.intp)
+    members = csr_array((np.ones(len(region)), region, np.arange(len(region) + 1)))
+    between, sizes = (members.T @ graph.edges @ members).toarray(), np.bincount(region)
+    side = graph.settled(_narrowest_cut(between, sizes, _slowest_mode(between), least)[region])
+    region_side = (np.bincount(region, side) > sizes / 2).astype(np.intp)
     homes = graph.rehomed(region, region_side, side)
     if np.bincount(region_side[homes], minlength=2).min() < least:
         return None
@@ -71,30 +72,22 @@ def bisect(
     return Bisection(narrowness(graph, region_side[homes]), sides, points, names[homes])
 
 
-def _slowest_mode(graph: NeighbourGraph, region: Array) -> Array:
-    """Nearly the graph's Fiedler vector: exact over the regions, then smoothed over the points."""
-    degrees = graph.degrees()
-    members = csr_array((np.ones(len(region)), region, np.arange(len(region) + 1)))
-    roots = np.sqrt(np.bincount(region, degrees))
-    walk = (members.T @ graph.edges @ members).toarray() / roots / roots[:, None]
-    walk -= 2 * np.outer(roots, roots) / degrees.sum()  # The constant mode goes from first to last.
-    mode = (eigh(walk, subset_by_index=[len(roots) - 1] * 2)[1][:, 0] / roots)[region]
-    for _ in range(SMOOTHING_STEPS):
-        mode = graph.edges @ mode / degrees
-    return mode
+def _slowest_mode(between: Array) -> Array:
+    """The Fiedler vector of regions that have these weights of edges between and within them."""
+    roots = np.sqrt(np.maximum(between.sum(axis=1), 1e-100))
+    walk = between / roots / roots[:, None]
+    walk -= 2 * np.outer(roots, roots) / (roots @ roots)  # The constant mode goes to the end.
+    return eigh(walk, subset_by_index=[len(roots) - 1] * 2)[1][:, 0] / roots
 
 
-def _narrowest_cut(edges: csr_array, mode: Array, least: int) -> Array:
-    """Each point's side, 0 or 1, of the value of ``mode`` with the least normalised cut."""
-    n, rank = len(mode), np.argsort(np.argsort(mode, kind="stable"))
-    pairs = triu(edges, format="coo")
-    opened, closed = (
-        np.bincount(ranks, pairs.data, n) for ranks in np.sort(rank[[pairs.row, pairs.col]], axis=0)
-    )
-    last = np.arange(least - 1, n - least)
-    below = (opened + closed).cumsum()[last]
-    balance = np.maximum(below * (2 * pairs.data.sum() - below), _LEAST_CUT)
-    return (rank > last[np.argmin((opened - closed).cumsum()[last] / balance)]).astype(np.intp)
+def _narrowest_cut(between: Array, sizes: Array, mode: Array, least: int) -> Array:
+    """Each region's side, 0 or 1, of the value of ``mode`` with the least normalised cut."""
+    order = np.argsort(mode, kind="stable")
+    summed = between[order][:, order].cumsum(axis=0).cumsum(axis=1)
+    below, held = summed[:, -1], sizes[order].cumsum()
+    cuts = (below - summed.diagonal()) / np.maximum(below * (below[-1] - below), _LEAST_CUT)
+    cuts[np.minimum(held, held[-1] - held) < least] = np.inf
+    return (np.argsort(order) > cuts.argmin()).astype(np.intp)
 
 
 def narrowness(graph: NeighbourGraph, side: Array) -> float:
