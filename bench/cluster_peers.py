@@ -1,6 +1,7 @@
 """Other clusterers, each as a function that gives labels."""
 
 import multiprocessing
+import os
 import random
 
 import numpy as np
@@ -9,6 +10,9 @@ from sklearn.cluster import HDBSCAN, KMeans
 from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import kneighbors_graph
 from timing import elapsed
+
+# fast-hdbscan is timed in a forked child, which Numba's OpenMP layer refuses.
+os.environ["NUMBA_THREADING_LAYER"] = "workqueue"
 
 
 def leiden(X, seed):
