@@ -51,8 +51,22 @@ class Gaussians(NamedTuple):
         return cls(means, whiteners, np.log(counts / counts.sum()) - log_volumes)
 
     def posterior(self, points: Array, region_labels: Array) -> Posterior:
+        return self._posterior(points, self._nearby(points), region_labels)
+
+    def labels(self, points: Array, region_labels: Array) -> Array:
+        """The posterior's labels. It is needed only where the nearby regions differ in theirs."""
+        nearby = self._nearby(points)
+        offered = region_labels[nearby]
+        labels = offered[:, 0].copy()
+        mixed = (offered != labels[:, None]).any(axis=1)
+        labels[mixed] = self._posterior(points[mixed], nearby[mixed], region_labels).labels
+        return labels
+
+    def _nearby(self, points: Array) -> Array:
         k = min(NEARBY_REGIONS, len(self.means))
-        nearby = Search(self.means).k_nearest(points, k, n_jobs=1)[0]
+        return Search(self.means).k_nearest(points, k, n_jobs=1)[0]
+
+    def _posterior(self, points: Array, nearby: Array, region_labels: Array) -> Posterior:
         result = Posterior(
             nearby, np.empty(nearby.shape), np.empty(len(points)), np.empty(len(points), np.intp)
         )

@@ -320,10 +320,10 @@ class RegionLinking(ClusterMixin, BaseEstimator):
         self.region_labels_ = tree.components(self.links_[:n_links], self.region_sizes_)
 
     def _labels(self, X: Array) -> Array:
-        lowest = -math.inf if self._lowest_log_density is None else self._lowest_log_density
-        return self._fill(
-            np.empty(len(X), np.intp), X, lambda p: np.where(p.log_densities < lowest, -1, p.labels)
-        )
+        out, lowest = np.empty(len(X), np.intp), self._lowest_log_density
+        if lowest is None:
+            return self._fill_by(out, X, Gaussians.labels)
+        return self._fill(out, X, lambda p: np.where(p.log_densities < lowest, -1, p.labels))
 
     def _points(self, X: Array, rows: slice = slice(0, None)) -> Array:
         """These rows in working coordinates."""
@@ -331,10 +331,14 @@ class RegionLinking(ClusterMixin, BaseEstimator):
         return reading.to_working(Frame.isotropic(self._origin, self._unit, self._axes), chunk)
 
     def _fill(self, out: Array, X: Array, read: Callable[[Posterior], Array]) -> Array:
+        return self._fill_by(out, X, lambda gaussians, *given: read(gaussians.posterior(*given)))
+
+    def _fill_by(self, out: Array, X: Array, answer: Callable[..., Array]) -> Array:
+        """``answer`` takes the Gaussians, some rows in working coordinates, and regions' labels."""
         gaussians = Gaussians(self._means, self._whiteners, self._log_weights)
 
         def task(rows: slice) -> None:
-            out[rows] = read(gaussians.posterior(self._points(X, rows), self.region_labels_))
+            out[rows] = answer(gaussians, self._points(X, rows), self.region_labels_)
 
         max_rows = min(_CHUNK_ROWS, CHUNK_CELLS // max(X.shape[1], out[:1].size))
         with one_blas_thread():

@@ -22,6 +22,7 @@ cdef struct Rule:
 cdef double NO_EVIDENCE = -12
 # A border with no edge counts as this much of one row's edges, so that its logarithm is finite.
 cdef double LEAST_CUT = 1e-3
+cdef int NONE = -1
 
 
 cdef inline double chance(double n_places) noexcept nogil:
@@ -41,8 +42,11 @@ cdef class _Groups:
     cdef double[::1] affinities, evidence
     cdef double[:, ::1] means, peaks, radii, saddles
     cdef Py_ssize_t[:, ::1] links
-    cdef Py_ssize_t[::1] borders, border_with, next_member
-    cdef Py_ssize_t n_borders
+    cdef Py_ssize_t[::1] next_member
+    # The border between every two groups, or NONE.
+    cdef int[:, ::1] between
+    # A knock-out among the borders: entry i won over entry 2i or 2i + 1, and entry 1 goes next.
+    cdef Py_ssize_t[::1] winners
 
     def __init__(self, survey, Rule rule):
         self.rule, self.first_window = rule, survey.windows[0]
@@ -53,10 +57,12 @@ cdef class _Groups:
         self.radii = survey.radii * survey.sizes[:, None]
         self.links, self.saddles = survey.links.copy(), survey.saddles.copy()
         self.cuts, self.dips = survey.cuts.copy(), survey.dips * survey.cuts
-        self.n_borders = len(survey.links)
-        self.n_links, self.affinities, self.evidence = np.ones((3, self.n_borders))
-        self.borders = np.arange(self.n_borders)
-        self.border_with, self.next_member = np.full((2, len(survey.sizes)), -1, np.intp)
+        n_regions, n_borders = len(survey.sizes), len(survey.links)
+        self.n_links, self.affinities, self.evidence = np.ones((3, n_borders))
+        self.next_member = np.full(n_regions, NONE, np.intp)
+        between, (one, other) = np.full((n_regions, n_regions), NONE, np.intc), survey.links.T
+        between[one, other] = between[other, one] = np.arange(n_borders)
+        self.between, self.winners = between, np.full(2 * n_borders, NONE, np.intp)
 
     cdef double dip(self, Py_ssize_t border, Py_ssize_t rung) noexcept nogil:
         """The log ratio of a window's radius on the border to that at the lower peak."""
@@ -128,19 +134,30 @@ cdef class _Groups:
                 + self.rule.bottleneck_weight * self.bottleneck(border)
                 + self.gap(border)
             )
+        self.replay(border, True)
 
-    cdef Py_ssize_t next_border(self) noexcept nogil:
-        """Of the borders with no evidence to speak of, the most open; or else the weakest."""
-        cdef Py_ssize_t place, border, best = self.borders[0]
-        cdef double doubt, least = INFINITY
-        for place in range(self.n_borders):
-            border = self.borders[place]
-            doubt = max(self.evidence[border], self.rule.patience)
-            if doubt < least or (
-                doubt == least and self.affinities[border] > self.affinities[best]
-            ):
-                best, least = border, doubt
-        return best
+    cdef Py_ssize_t sooner(self, Py_ssize_t one, Py_ssize_t other) noexcept nogil:
+        """Of borders with no evidence to speak of, the more open; or else the weaker."""
+        if one == NONE or other == NONE:
+            return max(one, other)
+        cdef double doubt = max(self.evidence[one], self.rule.patience)
+        cdef double other_doubt = max(self.evidence[other], self.rule.patience)
+        if doubt != other_doubt:
+            return one if doubt < other_doubt else other
+        if self.affinities[one] != self.affinities[other]:
+            return one if self.affinities[one] > self.affinities[other] else other
+        return min(one, other)
+
+    cdef void replay(self, Py_ssize_t border, bint remains) noexcept nogil:
+        """Bring the knock-out up to date with a border that has changed or gone."""
+        cdef Py_ssize_t winner, entry = self.links.shape[0] + border
+        self.winners[entry] = border if remains else NONE
+        while entry > 1:
+            entry //= 2
+            winner = self.sooner(self.winners[2 * entry], self.winners[2 * entry + 1])
+            if winner == self.winners[entry] and winner != border:
+                break
+            self.winners[entry] = winner
 
     cdef void absorb(self, Py_ssize_t a, Py_ssize_t b, double cut) noexcept nogil:
         cdef Py_ssize_t i
@@ -166,37 +183,31 @@ cdef class _Groups:
 
     cdef void redraw_borders(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
         """Give the borders of ``b`` to ``a``, which then has one with each of its neighbours."""
-        cdef Py_ssize_t place, border, other, n_kept = 0
-        for place in range(self.n_borders):
-            border = self.borders[place]
-            other = -1
-            if self.links[border, 0] == a or self.links[border, 0] == b:
-                other = self.links[border, 1]
-            elif self.links[border, 1] == a or self.links[border, 1] == b:
-                other = self.links[border, 0]
-            if other == a or other == b:
+        cdef Py_ssize_t other
+        cdef int border, second
+        self.replay(self.between[a, b], False)
+        self.between[a, b] = self.between[b, a] = NONE
+        for other in range(self.between.shape[0]):
+            border, second = self.between[a, other], self.between[b, other]
+            if border == NONE or NONE < second < border:
+                border, second = second, border
+            if border == NONE:
                 continue
-            if other >= 0:
-                if self.border_with[other] >= 0:
-                    self.extend(self.border_with[other], border)
-                    continue
-                self.border_with[other] = border
-                self.links[border, 0], self.links[border, 1] = a, other
-            self.borders[n_kept] = border
-            n_kept += 1
-        self.n_borders = n_kept
-        for other in range(self.border_with.shape[0]):
-            if self.border_with[other] >= 0:
-                self.judge(self.border_with[other])
-                self.border_with[other] = -1
+            if second != NONE:
+                self.extend(border, second)
+                self.replay(second, False)
+            self.between[a, other] = self.between[other, a] = border
+            self.between[other, b] = NONE
+            self.links[border, 0], self.links[border, 1] = a, other
+            self.judge(border)
 
     cdef void merge_all(self, double[:, ::1] out) noexcept nogil:
         cdef Py_ssize_t i, j, last, a, b, border
         cdef double height
-        for border in range(self.n_borders):
+        for border in range(self.links.shape[0]):
             self.judge(border)
-        while self.n_borders:
-            border = self.next_border()
+        while self.winners[1] != NONE:
+            border = self.winners[1]
             a, b = self.links[border, 0], self.links[border, 1]
             # The diagonal holds each group's own height. A merge lies just above those within it.
             height = max(self.evidence[border], max(out[a, a], out[b, b]) + 1e-6)

@@ -19,7 +19,7 @@ _FEWEST_TO_PRUNE = 128
 # Chunks assume no more gain from pruning than this, so that they stay short if it stops paying.
 _ASSUMED_GAIN = 16
 # From this k on, a search of one prototype in so many first guesses how far the k-th lies.
-_LARGE_K, _SAMPLE_STEP = 64, 16
+_LARGE_K, _SAMPLE_STEP = 16, 16
 
 
 class EuclideanSearch:
