@@ -1,9 +1,12 @@
 """The compiled parts of region linking, against the formulas of docs/clustering.md."""
 
+import itertools
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from fastlvq._clustering import survey as surveying
 from fastlvq._clustering.graph import NeighbourGraph
 from fastlvq._clustering.survey import take_survey
 from fastlvq._clustering.valleys import RULE
@@ -68,3 +71,38 @@ def test_the_last_merge_has_the_evidence_of_its_two_groups(n_features):
     is_across = heights[0] == heights.max()
     left, right = np.flatnonzero(~is_across), np.flatnonzero(is_across)
     assert_allclose(heights.max(), evidence(survey, graph, region, left, right))
+
+
+@pytest.mark.parametrize("patience", [-np.inf, -2, np.inf])
+def test_groups_merge_weakest_first_and_the_most_open_of_the_patient(patience):
+    graph = NeighbourGraph.of(np.random.default_rng(1).normal(size=(300, 3)), 7, 1)
+    region = graph.regions(14, 100)[0]
+    survey, edges = take_survey(graph, region, 1), graph.edges.toarray()
+    groups, expected = [[r] for r in range(14)], np.full((14, 14), -12.0)
+    while len(groups) > 1:
+        borders = []
+        for left, right in itertools.combinations(groups, 2):
+            a, b = np.isin(region, left), np.isin(region, right)
+            if cut := edges[a][:, b].sum():
+                found = evidence(survey, graph, region, left, right)
+                openness = cut / edges[a].sum() + cut / edges[b].sum()
+                borders.append((max(found, patience), -openness, found, left, right))
+        *_, found, left, right = min(borders)
+        within = expected[np.ix_(left + right, left + right)].max()
+        expected[np.ix_(left, right)] = expected[np.ix_(right, left)] = max(found, within + 1e-6)
+        groups = [group for group in groups if group not in (left, right)] + [left + right]
+    rule = {**RULE, "smallest": 4, "patience": patience, "dip_in_order": 0}
+    assert_allclose(merge_heights(survey, rule), expected)
+
+
+def test_light_links_are_measured_in_small_windows_and_estimated_in_large_ones(monkeypatch):
+    graph = NeighbourGraph.of(np.random.default_rng(0).normal(size=(1500, 12)), 7, 1)
+    region = graph.regions(50, 100)[0]
+    full = take_survey(graph, region, 1)
+    monkeypatch.setattr(surveying, "LEAST_FULL_LINKS", 0)
+    quick = take_survey(graph, region, 1)
+    heavy, light = np.split(np.argsort(-full.cuts), [50 * surveying.FULL_LINKS_PER_REGION])
+    assert_array_equal(quick.saddles[heavy], full.saddles[heavy])
+    assert_array_equal(quick.saddles[:, :2], full.saddles[:, :2])
+    assert_array_equal(quick.dips, full.dips)
+    assert 0 < np.abs(quick.saddles - full.saddles)[light].mean() < 0.05

@@ -20,6 +20,8 @@ FAR = 10.0
 LEAST_CUT = 0.1
 WALK_STEPS = 3
 _MAX_SWEEPS = 6
+# Up to here, walks are quicker as a dense table.
+_FEW_CLUSTERS = 16
 # Times the distance to the last neighbour. It bounds the strength of a very short edge.
 _SOFTENING = 0.25
 
@@ -74,12 +76,15 @@ class NeighbourGraph(NamedTuple):
         A cluster's share of the walks is set against its share of those from its own points, or
         a small or loose cluster would wear away.
         """
-        n, degrees = len(clusters), self.degrees()
+        n, walk = len(clusters), self.edges.copy()
+        walk.data /= np.repeat(self.degrees(), np.diff(walk.indptr))
         for _ in range(_MAX_SWEEPS):
             ends = csr_array((np.ones(n), clusters, np.arange(n + 1)))
+            if ends.shape[1] <= _FEW_CLUSTERS:
+                ends = ends.toarray()
             for _ in range(WALK_STEPS):
-                ends = self.edges @ ends
-                ends.data /= np.repeat(degrees, np.diff(ends.indptr))
+                ends = walk @ ends
+            ends = csr_array(ends)
             rows = np.repeat(np.arange(n), np.diff(ends.indptr))
             own = ends.indices == clusters[rows]
             stay = np.bincount(ends.indices[own], ends.data[own], ends.shape[1])

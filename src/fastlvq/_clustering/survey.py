@@ -1,5 +1,7 @@
 """All that is measured in and between the regions, before any of them are merged."""
 
+import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,11 @@ from fastlvq._search.index import Search
 # The numbers of nearest rows from which a density is judged: each is a rung of a ladder.
 WINDOWS = 4 * 2 ** np.arange(7)
 _PLACES_AT_ONCE = 4096
+# In many dimensions a region touches most others, by an edge or two. Large windows on all such
+# links would take most of a fit's time, so only the heaviest get them: this many for each region,
+# or in all, whichever is more.
+FULL_LINKS_PER_REGION, LEAST_FULL_LINKS = 8, 4096
+_SMALL_WINDOWS = 2
 
 
 class Survey(NamedTuple):
@@ -58,7 +65,10 @@ def take_survey(graph: NeighbourGraph, region: Array, n_jobs: int | None) -> Sur
     bridges = _bridges(links, means)
     links = np.concatenate([links, bridges])
     middles = np.concatenate([middles / (2 * cuts[:, None]), means[bridges].mean(axis=1)])
-    radii, between = np.split(_radii(np.concatenate([means, middles]), points, n_jobs), [n_regions])
+    cuts = np.r_[cuts, np.zeros(len(bridges))]
+    measure = functools.partial(_radii, Search(points), len(points), n_jobs)
+    radii = measure(means, WINDOWS)
+    between = _radii_between(measure, middles, cuts, radii[links].mean(axis=1), n_regions)
     return Survey(
         windows=WINDOWS,
         sizes=sizes,
@@ -69,7 +79,7 @@ def take_survey(graph: NeighbourGraph, region: Array, n_jobs: int | None) -> Sur
         inner=2.0 * np.bincount(ends[0, ~crosses], edges.data[~crosses], n_regions),
         radii=radii,
         links=links,
-        cuts=np.r_[cuts, np.zeros(len(bridges))],
+        cuts=cuts,
         saddles=np.maximum(between, radii[links].max(axis=1)),
         dips=between[:, 0] - radii[links, 0].mean(axis=1),
     )
@@ -92,8 +102,29 @@ def _bridges(links: Array, means: Array) -> Array:
     return bridges[part[bridges[:, 0]] != part[bridges[:, 1]]]
 
 
-def _radii(places: Array, points: Array, n_jobs: int | None) -> Array:
-    windows, search = np.minimum(WINDOWS, len(points)), Search(points)
+def _radii_between(
+    measure: Callable[[Array, Array], Array],
+    middles: Array,
+    cuts: Array,
+    at_ends: Array,
+    n_regions: int,
+) -> Array:
+    """[link, rung]. Past the small windows, a light link's radius grows as those at its ends do."""
+    n_full = max(FULL_LINKS_PER_REGION * n_regions, LEAST_FULL_LINKS)
+    light = np.argsort(-cuts, kind="stable")[n_full:]
+    light = light[cuts[light] > 0]  # A bridge spans a gap, which is unlike its ends.
+    full, between = np.delete(np.arange(len(cuts)), light), np.empty_like(at_ends)
+    between[full] = measure(middles[full], WINDOWS)
+    small = measure(middles[light], WINDOWS[:_SMALL_WINDOWS])
+    growth = at_ends[light, _SMALL_WINDOWS:] - at_ends[light, _SMALL_WINDOWS - 1, None]
+    between[light] = np.hstack([small, small[:, -1:] + growth])
+    return between
+
+
+def _radii(
+    search: Search, n_points: int, n_jobs: int | None, places: Array, windows: Array
+) -> Array:
+    windows = np.minimum(windows, n_points)
     means = [
         search.k_nearest(some, windows[-1], n_jobs=n_jobs)[1].cumsum(axis=1)[:, windows - 1]
         for some in np.split(places, range(_PLACES_AT_ONCE, len(places), _PLACES_AT_ONCE))
