@@ -80,6 +80,7 @@ def test_narrow_rows(name, rows):
         ("Fashion-MNIST", (60_000, 400), (60_000, 4000)),
         ("Fashion-MNIST", (6000, 256), (60_000, 256)),
         ("Gaussian, 16 features", (200_000, 400), (200_000, 4000)),
+        ("Gaussian, 16 features", (2_000_000, 400), (2_000_000, 4000)),
         ("Gaussian, 16 features", (200_000, 1024), (2_000_000, 1024)),
     ],
     ids=str,

@@ -15,8 +15,9 @@ from fastlvq._sources.samples import Samples, Source
 # With this many rows to each, the prototypes' means are off by 0.4% of the error.
 _ROWS_PER_PROTOTYPE = 256
 _LEAST_ROWS = 2**16
-# The sample has at most so many cells, unless that leaves too few rows for each prototype.
-_MOST_CELLS = 2**26
+# The sample has at most so many rows and cells, unless that leaves too few for each prototype.
+# If it kept growing with the prototypes, the time would grow with their square.
+_MOST_ROWS, _MOST_CELLS = 2**19, 2**26
 _LEAST_ROWS_PER_PROTOTYPE = 16
 # A row is rare if it is far from all of so many landmarks, which are drawn from a small sample.
 _LANDMARKS = 32
@@ -34,7 +35,8 @@ def coreset(
     n_rows, weight = source.reduce(functools.partial(_checked_totals, distance), operator.add)
     if not n_rows:
         raise ValueError("Every sample weight is zero, but at least one must be positive.")
-    size = min(max(_ROWS_PER_PROTOTYPE * count, _LEAST_ROWS), _MOST_CELLS // source.shape[1])
+    size = max(_ROWS_PER_PROTOTYPE * count, _LEAST_ROWS)
+    size = min(size, _MOST_ROWS, _MOST_CELLS // source.shape[1])
     size = max(size, _LEAST_ROWS_PER_PROTOTYPE * count, _LANDMARK_ROWS)
     # A sample costs more passes over all rows, so it must at least halve their number.
     if n_rows <= 2 * size:
