@@ -68,7 +68,9 @@ def take_survey(graph: NeighbourGraph, region: Array, n_jobs: int | None) -> Sur
     cuts = np.r_[cuts, np.zeros(len(bridges))]
     measure = functools.partial(_radii, Search(points), len(points), n_jobs)
     radii = measure(means, WINDOWS)
-    between = _radii_between(measure, middles, cuts, radii[links].mean(axis=1), n_regions)
+    end_radii = radii[links]
+    at_ends = end_radii.mean(axis=1)
+    between = _radii_between(measure, middles, cuts, at_ends, n_regions)
     return Survey(
         windows=WINDOWS,
         sizes=sizes,
@@ -80,8 +82,8 @@ def take_survey(graph: NeighbourGraph, region: Array, n_jobs: int | None) -> Sur
         radii=radii,
         links=links,
         cuts=cuts,
-        saddles=np.maximum(between, radii[links].max(axis=1)),
-        dips=between[:, 0] - radii[links, 0].mean(axis=1),
+        saddles=np.maximum(between, end_radii.max(axis=1)),
+        dips=between[:, 0] - at_ends[:, 0],
     )
 
 
