@@ -24,7 +24,7 @@ from sklearn.preprocessing import StandardScaler
 from subjects import X, blobs, each_subject, y
 
 from fastlvq import GLVQ, GMLVQ, GRLVQ, KNN, LGMLVQ, LMNN, RelationalGLVQ
-from fastlvq._analysis.validation import splits
+from fastlvq._analysis.splitting import splits
 from fastlvq.inspection import panel, study
 
 WINE, KINDS = load_wine(return_X_y=True, as_frame=True)

@@ -28,8 +28,8 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from fastlvq import GLVQ, GMLVQ, GRLVQ
-from fastlvq._analysis.validation import splits
-from fastlvq._analysis.validation.data import Data
+from fastlvq._analysis.splitting import splits
+from fastlvq._analysis.splitting.data import Data
 from fastlvq.inspection import panel, study
 
 X, Y = load_iris(return_X_y=True)
@@ -137,7 +137,7 @@ def test_any_backend_gives_the_same_result_and_warnings(backend, monkeypatch, ca
 LEAVES_NOTHING = """
 import multiprocessing, threading
 from fastlvq import GLVQ, inspection
-from fastlvq._analysis.validation import splits
+from fastlvq._analysis.splitting import splits
 
 splits._SECONDS_WORTH_WORKERS = 0
 inspection.study(GLVQ(), [[i] for i in range(12)], [0] * 6 + [1] * 6, cv=3, n_jobs=2, verbose=1)

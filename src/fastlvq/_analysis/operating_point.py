@@ -12,9 +12,9 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastlvq._analysis.validation import messages
-from fastlvq._analysis.validation.data import Data
-from fastlvq._analysis.validation.routing import fit
+from fastlvq._analysis.splitting import messages
+from fastlvq._analysis.splitting.data import Data
+from fastlvq._analysis.splitting.routing import fit
 from fastlvq._core.checks import Array, check_number
 from fastlvq._core.onnx_graph import Graph, Input
 from fastlvq._core.state import POSITIVE, State

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fastlvq._analysis import columns
-from fastlvq._analysis.validation.data import Data
+from fastlvq._analysis.splitting.data import Data
 from fastlvq._analysis.validation.result import Study
 from fastlvq._analysis.validation.roc import class_results
 from fastlvq._core.checks import Array

@@ -5,9 +5,9 @@ from importlib.resources import files
 from typing import Any
 
 from fastlvq._analysis.readings import read
+from fastlvq._analysis.splitting import messages
 from fastlvq._analysis.text import FEWEST_ROWS
 from fastlvq._analysis.unwrap import unwrap
-from fastlvq._analysis.validation import messages
 from fastlvq._analysis.validation.panel import Panel
 from fastlvq._analysis.validation.result import Study
 from fastlvq._core.checks import check_count, check_switch

@@ -14,9 +14,9 @@ from scipy import stats
 
 from fastlvq._analysis.explanation import curves
 from fastlvq._analysis.readings import Reading, read
-from fastlvq._analysis.validation.data import Data
-from fastlvq._analysis.validation.routing import fit
-from fastlvq._analysis.validation.splits import on_each_split
+from fastlvq._analysis.splitting.data import Data
+from fastlvq._analysis.splitting.routing import fit
+from fastlvq._analysis.splitting.splits import on_each_split
 from fastlvq._core.checks import Array
 from fastlvq._input.folds import deal_folds
 

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import rankdata
 
+from fastlvq._analysis.splitting import messages
+from fastlvq._analysis.splitting.data import Data, Split
+from fastlvq._analysis.splitting.routing import fit
 from fastlvq._analysis.unwrap import unwrap
-from fastlvq._analysis.validation import messages
-from fastlvq._analysis.validation.data import Data, Split
-from fastlvq._analysis.validation.routing import fit
 from fastlvq._core.checks import Array
 from fastlvq._input.outcomes.judges.predictions import Answers, Predictions, joined
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from fastlvq._analysis.splitting.data import Data, encoder_of
 from fastlvq._analysis.unwrap import unwrap
-from fastlvq._analysis.validation.data import Data, encoder_of
 from fastlvq._input.encoder.estimator import TableEncoder
 from fastlvq._input.encoder.findings import Finding
 from fastlvq._input.encoder.labelled import labelled_findings

@@ -11,11 +11,11 @@ from fastlvq._analysis import columns
 from fastlvq._analysis.explanation import relevance
 from fastlvq._analysis.readings import Reading, read
 from fastlvq._analysis.readings.metric import centred
+from fastlvq._analysis.splitting import messages
+from fastlvq._analysis.splitting.routing import fit
 from fastlvq._analysis.unwrap import Inner, align, unwrap, without_names
-from fastlvq._analysis.validation import messages
 from fastlvq._analysis.validation.held_out import Answering, Asked
 from fastlvq._analysis.validation.result import LearningCurve
-from fastlvq._analysis.validation.routing import fit
 from fastlvq._core.checks import Array
 from fastlvq._models.classifiers.classifier import RuleClassifier
 

@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from fastlvq._analysis import columns
+from fastlvq._analysis.splitting.routing import fit
 from fastlvq._analysis.units import Units
 from fastlvq._analysis.unwrap import Inner, through
 from fastlvq._analysis.validation.refit import Prepared, for_columns, prepare
-from fastlvq._analysis.validation.routing import fit
 from fastlvq._core.checks import Array
 
 

@@ -10,12 +10,12 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from fastlvq._analysis import columns
+from fastlvq._analysis.splitting.data import Data, encoder_of
+from fastlvq._analysis.splitting.routing import fit
 from fastlvq._analysis.tables import Table, Tabular
 from fastlvq._analysis.units import Units
 from fastlvq._analysis.unwrap import Inner
-from fastlvq._analysis.validation.data import Data, encoder_of
 from fastlvq._analysis.validation.refit import Prepared, for_columns, prepare
-from fastlvq._analysis.validation.routing import fit
 from fastlvq._core.checks import Array
 from fastlvq._core.threads import one_blas_thread
 

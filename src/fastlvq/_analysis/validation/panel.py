@@ -9,16 +9,16 @@ from sklearn.base import clone
 
 from fastlvq._analysis import text
 from fastlvq._analysis.readings import Reading, read
+from fastlvq._analysis.splitting.data import Data
+from fastlvq._analysis.splitting.routing import fit
+from fastlvq._analysis.splitting.splits import on_each_split
 from fastlvq._analysis.tables import Table, Tabular
 from fastlvq._analysis.units import Units
 from fastlvq._analysis.unwrap import Inner, align, unwrap
-from fastlvq._analysis.validation.data import Data
 from fastlvq._analysis.validation.held_out import predictions
 from fastlvq._analysis.validation.marker_model import MarkerModel
 from fastlvq._analysis.validation.markers import marker_order
 from fastlvq._analysis.validation.refit import Prepared, prepare
-from fastlvq._analysis.validation.routing import fit
-from fastlvq._analysis.validation.splits import on_each_split
 from fastlvq._core.checks import Array, check_count, check_number
 from fastlvq._core.threads import one_blas_thread
 

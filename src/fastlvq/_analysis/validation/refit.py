@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import clone
 
 from fastlvq._analysis import columns
+from fastlvq._analysis.splitting.routing import routed
 from fastlvq._analysis.unwrap import is_sampler, names_after
-from fastlvq._analysis.validation.routing import routed
 from fastlvq._core.checks import Array
 from fastlvq._input.encoder.learning import by_position
 from fastlvq._input.matrices import column_names

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastlvq._analysis import text
+from fastlvq._analysis.splitting.data import Split
+from fastlvq._analysis.splitting.splits import on_each_split
 from fastlvq._analysis.tables import Table, Tabular
 from fastlvq._analysis.unwrap import align, unwrap
 from fastlvq._analysis.validation import curves, noise
-from fastlvq._analysis.validation.data import Split
 from fastlvq._analysis.validation.held_out import Answering, HeldOut
 from fastlvq._analysis.validation.metrics import Comparison, Metrics, compare, metrics
 from fastlvq._analysis.validation.risk_groups import RiskGroups, risk_groups
 from fastlvq._analysis.validation.shifts import Shifts
-from fastlvq._analysis.validation.splits import on_each_split
 from fastlvq._core.checks import Array, check_choice, check_number
 from fastlvq._input.outcomes.judges.base import Judge
 from fastlvq._input.outcomes.judges.classes import ClassJudge

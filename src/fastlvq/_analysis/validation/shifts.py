@@ -10,9 +10,9 @@ import numpy as np
 from scipy.stats import norm
 
 from fastlvq._analysis import columns
+from fastlvq._analysis.splitting.data import Data, encoder_of
 from fastlvq._analysis.tables import Table, Tabular, short_number
 from fastlvq._analysis.unwrap import Inner, names_after, through
-from fastlvq._analysis.validation.data import Data, encoder_of
 from fastlvq._core.checks import Array
 from fastlvq._core.statistics.summary import Summary
 from fastlvq._input.encoder.estimator import TableEncoder

@@ -9,17 +9,17 @@ from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.frozen import FrozenEstimator
 
 from fastlvq._analysis.readings import read
+from fastlvq._analysis.splitting import messages
+from fastlvq._analysis.splitting.data import Data
+from fastlvq._analysis.splitting.splits import on_each_split
 from fastlvq._analysis.text import within_sentence
 from fastlvq._analysis.unwrap import unwrap
-from fastlvq._analysis.validation import messages
-from fastlvq._analysis.validation.data import Data
 from fastlvq._analysis.validation.held_out import Answering, HeldOut
 from fastlvq._analysis.validation.leaks import outcome_findings, own_encoder
 from fastlvq._analysis.validation.learned import SplitJob, trains_prototypes
 from fastlvq._analysis.validation.result import Study
 from fastlvq._analysis.validation.roc import class_results
 from fastlvq._analysis.validation.shifts import shifts
-from fastlvq._analysis.validation.splits import on_each_split
 from fastlvq._core.checks import check_number
 from fastlvq._core.threads import one_blas_thread
 from fastlvq._input.encoder.labelled import warn_of

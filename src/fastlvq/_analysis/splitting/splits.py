@@ -10,8 +10,8 @@ from joblib import Parallel, delayed
 from joblib.externals.loky import get_reusable_executor
 from sklearn import config_context, get_config
 
-from fastlvq._analysis.validation import messages
-from fastlvq._analysis.validation.data import Split
+from fastlvq._analysis.splitting import messages
+from fastlvq._analysis.splitting.data import Split
 from fastlvq._core.checks import Array
 from fastlvq._core.progress import progress
 from fastlvq._core.threads import one_blas_thread, thread_count

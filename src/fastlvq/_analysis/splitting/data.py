@@ -17,7 +17,7 @@ from sklearn.utils import column_or_1d, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastlvq._analysis import columns
-from fastlvq._analysis.validation.routing import fit, requesting_weights
+from fastlvq._analysis.splitting.routing import fit, requesting_weights
 from fastlvq._core.checks import Array, check_count, read_sample_weight
 from fastlvq._input.encoder.estimator import TableEncoder
 from fastlvq._input.folds import deal_folds

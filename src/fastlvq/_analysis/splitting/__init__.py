@@ -1,0 +1,1 @@
+"""Fitting any estimator on parts of the user's rows."""
