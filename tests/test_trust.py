@@ -14,7 +14,7 @@ from subjects import X, blobs, each_subject, y
 
 from fastlvq import GLVQ, GMLVQ, GRLVQ, LGMLVQ, RSLVQ, RelationalGLVQ, RelevanceRBF
 from fastlvq._core.statistics.feature_tests import informative_features
-from fastlvq._fitting.calibration import LogLoss
+from fastlvq._fitting.calibration import LinkLogits, cost
 from fastlvq._fitting.link import Link
 from fastlvq._input import samples
 
@@ -188,10 +188,10 @@ def test_the_gradient_of_the_calibration(exponential):
     rng = np.random.default_rng(0)
     link = Link(typical=2.0, exponential=exponential, class_shares=np.array([0.7, 0.2, 0.1]))
     table, labels, evidence = rng.exponential(2, (30, 3)), np.arange(30) % 3, rng.random(30)
-    loss = LogLoss(link, table, labels, np.full(30, 1 / 30), 30, evidence, True)
-    point = np.array([-0.7, 0.4])
-    expected = approx_fprime(point, lambda at: loss.value_and_gradient(at)[0], 1e-7)
-    assert_allclose(loss.value_and_gradient(point)[1], expected, rtol=1e-4)
+    logits, point = LinkLogits(link, table, 30, evidence, True), np.array([-0.7, 0.4])
+    given = logits, logits.smoothed(labels), rng.random(30)
+    expected = approx_fprime(point, lambda at: cost(at, *given)[0], 1e-7)
+    assert_allclose(cost(point, *given)[1], expected, rtol=1e-4)
 
 
 @each_subject(lambda s: s.is_plain and "standardize" in s.params)

@@ -13,6 +13,7 @@ import numpy as np
 from fastlvq._core.checks import Array
 from fastlvq._core.mixture.grid import Grid
 from fastlvq._core.mixture.model import Mixture
+from fastlvq._fitting.calibration import intercepts
 from fastlvq._fitting.mixture.basis import Basis
 from fastlvq._fitting.mixture.curves import Constraints, Curves, fit_curves
 from fastlvq._fitting.mixture.parameters import Parameters
@@ -20,7 +21,7 @@ from fastlvq._fitting.mixture.pruning import vote_factors
 from fastlvq._fitting.mixture.rows import Rows
 from fastlvq._fitting.mixture.start import ROWS_PER_PROTOTYPE
 from fastlvq._fitting.mixture.training import Stage, Training
-from fastlvq._fitting.mixture.validation import MOST_HELD_ROWS, Folds, Trial, intercepts
+from fastlvq._fitting.mixture.validation import MOST_HELD_ROWS, Folds, Trial
 
 # The second stage suits tables whose outcomes have little noise.
 _STAGES = Stage(boost=1, steps=300, batch=128), Stage(boost=3, steps=300, batch=128)
@@ -86,7 +87,8 @@ class Selection:
             mixture = dataclasses.replace(rich, curves=curves, biases=biases)
         some = rows.at_most(MOST_HELD_ROWS)
         scores = base + sharpness * (mixture.scores(self.grid, some.read()) - base)
-        biases = mixture.biases + intercepts(scores, some)[mixture.groups] / sharpness
+        shifts = intercepts(scores, some.outcome, some.weights)
+        biases = mixture.biases + shifts[mixture.groups] / sharpness
         return Fitted(dataclasses.replace(mixture, biases=biases), sharpness, base, rows, trial)
 
     def _curves(self, rows: Rows, start: Curves | None) -> Curves:

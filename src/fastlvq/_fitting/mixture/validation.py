@@ -6,21 +6,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 
 from fastlvq._core.checks import Array
 from fastlvq._core.mixture.grid import Grid
 from fastlvq._core.mixture.model import Mixture
+from fastlvq._fitting.calibration import blend
 from fastlvq._fitting.mixture.rows import N_FOLDS, Rows
 
 _ENOUGH_HELD_ROWS = 900
 MOST_HELD_ROWS = 2**15
 # A gain counts only beyond this share of the loss.
 _LEAST_GAIN = 0.004
-# This penalty keeps a few rows that happen to be separable from making the model certain.
-_CAUTION = 2.0
-_LEAST_FACTOR = 0.02
-_MOST_FACTOR = 5.0
 
 
 class Trial(NamedTuple):
@@ -73,30 +69,8 @@ class Folds:
         )
 
     def trial(self, departures: list[Array], dispersion: float) -> Trial:
-        """The scores are ``base + Σ factors * departures``. The factors should sum to about 1."""
-        outcome, weights = self.held.outcome, self.held.weights / dispersion
-        stacked, total = np.stack(departures, axis=2), self.held.weights.sum()
-
-        def cost(factors: Array) -> tuple[float, Array]:
-            losses, slopes = outcome.loss(self.base + stacked @ factors, self.held.weights)
-            stray = math.log(factors.sum())
-            gradient = np.tensordot(slopes * weights[:, None], stacked, 2)
-            gradient += 2 * _CAUTION * stray / factors.sum()
-            return (weights @ losses + _CAUTION * stray**2) / total, gradient / total
-
-        bounds = [(0.0, _MOST_FACTOR)] * (len(departures) - 1) + [(_LEAST_FACTOR, _MOST_FACTOR)]
-        factors = np.full(len(bounds), 1 / len(bounds))
+        """The scores are ``base + Σ factors * departures``."""
+        stacked, factors = np.stack(departures, axis=2), np.ones(len(departures)) / len(departures)
         if self.are_held_out:
-            factors = minimize(cost, factors, jac=True, bounds=bounds, options={"ftol": 1e-7}).x
+            factors = blend(self.base, stacked, self.held.outcome, self.held.weights, dispersion)
         return Trial(self.held, self.base + stacked @ factors, factors)
-
-
-def intercepts(scores: Array, rows: Rows) -> Array:
-    """What to add to each group's scores, so that the mean answer is the mean outcome."""
-    weights, caution = rows.weights / rows.weights.sum(), _CAUTION / rows.weights.sum()
-
-    def cost(shifts: Array) -> tuple[float, Array]:
-        losses, slopes = rows.outcome.loss(scores + shifts, rows.weights)
-        return weights @ losses + caution * shifts @ shifts / 2, weights @ slopes + caution * shifts
-
-    return minimize(cost, np.zeros(scores.shape[1]), jac=True, method="L-BFGS-B").x
