@@ -104,6 +104,13 @@ def test_importances_follow_what_shuffling_a_feature_costs(cls):
     assert_allclose(model.feature_importances_, np.array([0.36, 4, 0, 1.44]) / 5.8, atol=0.15)
 
 
+def test_the_parts_of_a_networks_margin_sum_to_its_log_odds():
+    model, rows = RelevanceRBF(random_state=0).fit(WINE, KINDS), np.r_[WINE, 50 * WINE[:1]]
+    logits = model.decision_function(rows) - model.decision_function(model.mean_[None])
+    parts = model._margin_parts(rows, np.tile([2, 0], (len(rows), 1)))
+    assert_allclose(parts.sum(axis=1), logits[:, 2] - logits[:, 0], atol=1e-8)
+
+
 def test_a_feature_that_only_cancels_noise_has_importance():
     rng = np.random.default_rng(0)
     labels, noise = np.arange(600) % 2, rng.normal(size=(600, 3))

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import exprel
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
@@ -22,6 +23,7 @@ from fastlvq._core.distances.matrices import Matrix
 from fastlvq._core.rules.radial import RadialBasis
 from fastlvq._core.search.index import Search
 from fastlvq._core.state import POSITIVE, State
+from fastlvq._fitting.calibration import calibration_rows
 from fastlvq._fitting.link import probabilities
 from fastlvq._fitting.solvers.penalty import Strengths
 from fastlvq._fitting.training.fit import train
@@ -36,7 +38,7 @@ from fastlvq._input.labels import (
     row_weights,
 )
 from fastlvq._input.samples import Samples
-from fastlvq._models.classifiers.importance import network_importances
+from fastlvq._models.classifiers.importance import margin_importances
 from fastlvq._models.common import base
 from fastlvq._models.common.batch import BatchTrainedMixin
 from fastlvq._models.common.edits import prepared_search
@@ -178,7 +180,7 @@ class RelevanceRBF(BatchTrainedMixin, LabelClassifierMixin, LearnedMetricMixin, 
         # The private ones serve warm starts, which it does not have.
         self.__dict__.update({name: attributes[name] for name in attributes if name[0] != "_"})
         self.prototype_labels_ = self.classes_[labels]
-        self._importances = network_importances(self, trained.drawn)
+        self._importances = self._measure_importances(trained.drawn)
         self._record(trained.losses, trained.warning, stacklevel=4)
         return self
 
@@ -204,6 +206,36 @@ class RelevanceRBF(BatchTrainedMixin, LabelClassifierMixin, LearnedMetricMixin, 
         if self.prototypes_per_class is None:
             return np.clip(class_rows // _ROWS_PER_CENTRE, 1, _MOST_CENTRES)
         return prototype_counts(self.prototypes_per_class, self.classes_, class_rows)
+
+    def _measure_importances(self, drawn: Samples) -> Array:
+        some = calibration_rows(len(drawn.X), len(self.prototypes_))
+        X, own = drawn.X[some], drawn.labels[some]
+        logits = np.empty((len(X), len(self.classes_)))
+        self._fill(logits, X, lambda logits: logits)
+        logits[np.arange(len(X)), own] = -np.inf
+        pairs = np.c_[own, logits.argmax(axis=1)]
+        return margin_importances(
+            lambda rows: self._margin_parts(X[rows], pairs[rows]),
+            drawn.weights_at(some),
+            self._class_shares[pairs],
+            X.shape[1],
+        )
+
+    def _margin_parts(self, X: Array, pairs: Array) -> Array:
+        """They sum to a row's log-odds of one class against another, less those of ``mean_``.
+
+        Each basis function's change on the way is split as that of its distance is.
+        """
+        rows, centres = (
+            np.nan_to_num((points.astype(np.float64) - self.mean_) / self.scale_)
+            for points in (X, self.prototypes_)
+        )
+        mapped, centres = rows @ self.omega_.T, centres @ self.omega_.T
+        width, start = 2 * self.sigma_**2, np.square(centres).sum(axis=1)
+        change = np.square(mapped).sum(axis=1, keepdims=True) - 2 * mapped @ centres.T
+        secants = np.exp(-(start + change.clip(max=0)) / width) * exprel(-np.abs(change) / width)
+        pulls = np.subtract(*self.output_weights_[pairs.T]) * secants / width
+        return rows * ((2 * pulls @ centres - pulls.sum(axis=1)[:, None] * mapped) @ self.omega_)
 
     def _table(self, X: ArrayLike, convert: Callable[[Array], Array]) -> Array:
         X = base.read_incomplete(self, X)

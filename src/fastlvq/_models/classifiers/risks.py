@@ -5,12 +5,9 @@ from typing import Any
 import numpy as np
 
 from fastlvq._core.checks import Array
-from fastlvq._core.distances.protocols import (
-    Quadratic,
-)
+from fastlvq._core.distances.protocols import Quadratic
 from fastlvq._core.search.winners import find_winners
 from fastlvq._core.state import State
-from fastlvq._core.threads import one_blas_thread
 from fastlvq._fitting.calibration import calibrated, calibration_rows
 from fastlvq._fitting.link import Link
 from fastlvq._fitting.training.fit import Trained
@@ -92,10 +89,13 @@ class RiskMixin(NearestPrototypeMixin):
         earlier, importances = before or (Link(), None)
         if isinstance(distance := self.distance_._for_ranking(), Quadratic) and np.ptp(codes):
             found = find_winners(self._search(), drawn.X, labels, codes, self.n_jobs)
-            with one_blas_thread():
-                latest = margin_importances(
-                    drawn.X, weights, found, self.prototypes_, shares[codes], distance
-                )
+            pairs, unit = np.c_[found.correct, found.wrong], found.wrong_distance.max() or 1
+            latest = margin_importances(
+                lambda rows: distance._shares(drawn.X[rows], self.prototypes_, pairs[rows]) / unit,
+                weights,
+                shares[codes[pairs]],
+                self.n_features_in_,
+            )
             if importances is not None:
                 latest = importances + new * (latest - importances)
             self._importances = latest
