@@ -104,9 +104,7 @@ def test_a_stored_pickle_opens_before_anything_is_imported():
     assert printed.startswith("GLVQ(distance=Matrix()")
 
 
-def test_what_no_migration_knows_is_refused_with_the_reason():
-    with pytest.raises(pickle.UnpicklingError, match="holds a Study from an earlier release"):
-        pickle.loads(b"\x80\x02cfastlvq._inspection.result\nStudy\n)\x81.")
+def test_a_pickle_of_a_later_release_is_refused_with_the_reason():
     with pytest.raises(pickle.UnpicklingError, match=r"newer format version 99.*Upgrade"):
         GLVQ().__setstate__(GLVQ().__getstate__() | {"_fastlvq_format": 99})
 

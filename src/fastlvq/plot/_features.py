@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from fastlvq._analysis.explanation.appraisal import Appraisal
-from fastlvq._analysis.explanation.explanation import Explanation, percent
+from fastlvq._analysis.explanation.explanation import Explanation
 from fastlvq._analysis.explanation.relevance import Relevances
 from fastlvq._analysis.readings import read
 from fastlvq._analysis.tables import cell
@@ -75,12 +75,11 @@ def _sides(why: Explanation | Appraisal) -> tuple[list[int], str]:
         start = f"against {like}" if why.quantity == "novelty" else f"from {start} for {like}"
         return [1, 0], f"share of the {why.quantity} {cell(why.prediction)}\n{start}"
     labels = why.label, why.rival_label
-    names = zip(_style.distinct(labels, 20), labels, strict=True)
-    label, rival = (f"{name} ({percent(why.probabilities[key])})" for name, key in names)
+    label, rival = why._names(_style.distinct(labels, 20))
     whole = (
         f"log-odds {why.margin + why.bias:.2f}" if why._has_log_odds else f"margin {why.margin:.2f}"
     )
-    numbers = list(map(list(why.probabilities).index, labels))
+    numbers = list(map(list(why.probabilities or labels).index, labels))
     return numbers, f"share of the {whole}\n← {rival} | {label} →"
 
 

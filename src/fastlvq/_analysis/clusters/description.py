@@ -219,8 +219,7 @@ def clusters(
         threshold, (nearest, separations) = np.nan, _nearest_prototypes(fitted, present)
     with one_blas_thread():
         places = _typical(linking._points(judged[0]), codes, member_weights, features.n_gaps())
-    typical, cloud_of = members[places], linking._labels(judged[0])
-    clouds = np.array([np.bincount(cloud_of[own]).argmax() for own in tree.members_of(codes)])
+    typical = members[places]
     own, *others = cuts.stabilities(fitted, (rows, weights), judged, counts, n_refits)
     traits = find_traits(features.cells, features.names, codes, member_weights, n_traits)
     named = {trait.feature for each in traits for trait in each} or features.names[:_N_PLAIN]
@@ -235,8 +234,7 @@ def clusters(
         shares=totals[present + 1] / totals.sum(),
         typical_rows=typical,
         typical=columns.take_rows(X, typical),
-        clouds=clouds,
-        natural=np.bincount(clouds)[clouds] == 1,
+        **kinds(linking, judged[0], codes),
         stabilities=own[present],
         nearest=nearest[present],
         separations=separations[present],
@@ -251,6 +249,13 @@ def clusters(
             fitted, linking, inner.names, rows[chosen], labels[chosen], rows[typical], profiles
         ),
     )
+
+
+def kinds(linking: RegionLinking, rows: Array, codes: Array) -> dict[str, Any]:
+    """The ``clouds`` and ``natural`` of the clusters that ``codes`` number."""
+    cloud_of = linking._labels(rows)
+    clouds = np.array([np.bincount(cloud_of[own]).argmax() for own in tree.members_of(codes)])
+    return {"clouds": clouds, "natural": np.bincount(clouds)[clouds] == 1}
 
 
 def _clouds_under(codebook: CompetitiveLearning, rows: Array, weights: Array) -> RegionLinking:

@@ -77,6 +77,11 @@ class Explanation(OneRow):
         bias = f" and a head start of {self.bias:+.3f}" if self._rest() else ""
         return f"{first} rather than {second}, {how} a margin of {self.margin:.3f}{bias}"
 
+    def _names(self, names: list[str]) -> list[str]:
+        """What a picture calls the label and its rival, given these short names."""
+        pairs = zip(names, (self.label, self.rival_label), strict=True)
+        return [f"{name} ({percent(self.probabilities[key])})" for name, key in pairs]
+
     @property
     def _bias_name(self) -> str:
         return "base rate" if self._has_log_odds else "head start"

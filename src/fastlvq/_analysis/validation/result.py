@@ -237,9 +237,7 @@ class Study(Tabular):
         """
         values, names = self._importances(), self.feature_names
         if by_group and self.feature_groups:
-            column = {name: j for j, name in enumerate(names)}
-            members = ([column[name] for name in group] for group in self.feature_groups)
-            values = np.column_stack([values[:, some].sum(axis=1) for some in members])
+            values = self._group_importances()
             names = list(map(text.group_name, self.feature_groups))
         mean, spread = text.mean_and_spread(values)
         order = np.argsort(-mean, kind="stable")
@@ -292,6 +290,11 @@ class Study(Tabular):
             raise ValueError("The model of this study learns no relevances or other importances.")
         return self.importances
 
+    def _group_importances(self) -> Array:
+        column = {name: j for j, name in enumerate(self.feature_names)}
+        members = ([column[name] for name in group] for group in self.feature_groups or ())
+        return np.column_stack([self._importances()[:, some].sum(axis=1) for some in members])
+
     def _judge(self, positive: Any = None) -> Judge:
         """An operating point brings its own positive class, and its costs."""
         decider, judge = unwrap(self.model).decider, self._held.judge
@@ -307,7 +310,8 @@ class Study(Tabular):
         return judge
 
     def _table(self) -> Table:
-        return Table("", {"split": range(len(self.splits)), **self.scores})
+        n_splits = len(next(iter(self.scores.values())))
+        return Table("", {"split": range(n_splits), **self.scores})
 
     def _row_table(self) -> Table:
         held, data = self._held, self._held.data
@@ -335,18 +339,19 @@ class Study(Tabular):
             columns |= {f"called {label}": column for label, column in counts}
         return Table("Classes", columns)
 
-    def _summary(self) -> list[Table]:
+    def _judged(self) -> list[Table]:
         name = " ".join(repr(self.model).split())
         n_tested, words = np.count_nonzero(self._held.times_held_out), self._held.judge.words
         figures = self.metrics()._table()
         if self.is_external:
-            title = f"{name} on {n_tested} external rows\n{figures.title}"
-            tables = [figures._replace(title=title)]
-        else:
-            names = [text.within_sentence(words[key][0]) for key in self.scores]
-            spreads = list(map(text.plus_minus, self.scores.values()))
-            title = f"{name} on {n_tested} rows, {len(self.splits)} splits"
-            tables = [Table(title, {"over the splits": names, "mean ± SD": spreads}), figures]
+            return [figures._replace(title=f"{name} on {n_tested} external rows\n{figures.title}")]
+        names = [text.within_sentence(words[key][0]) for key in self.scores]
+        spreads = list(map(text.plus_minus, self.scores.values()))
+        title = f"{name} on {n_tested} rows, {len(self.splits)} splits"
+        return [Table(title, {"over the splits": names, "mean ± SD": spreads}), figures]
+
+    def _summary(self) -> list[Table]:
+        tables = self._judged()
         if self.classes is not None:
             tables.append(self._class_table(with_counts=len(self.classes) <= _LARGEST_SHOWN_MATRIX))
         if self.is_external:

@@ -2,7 +2,6 @@
 
 import importlib.abc
 import importlib.machinery
-import pickle
 import sys
 from types import ModuleType
 from typing import Any
@@ -45,12 +44,8 @@ def _public_class(name: str) -> type:
         raise AttributeError(name)
     if (found := pickling.public_class(name)) is not None:
         return found
+    from fastlvq._io.pickles.results import FORMER_CLASSES
 
-    def refuse(*args: Any) -> None:
-        raise pickle.UnpicklingError(
-            f"This pickle holds a {name} from an earlier release of fastlvq. Estimators, distances "
-            "and PrototypeIndex open in later releases, but results do not. Compute it again, or "
-            "open it with the release that wrote it."
-        )
-
-    return type(name, (), {"__new__": refuse})
+    if name not in FORMER_CLASSES:
+        raise AttributeError(name)
+    return FORMER_CLASSES[name]
