@@ -44,6 +44,19 @@ def test_noise_is_one_cluster(law, n_features):
     assert fit(getattr(np.random.default_rng(0), law)(size=(800, n_features))).n_clusters_ == 1
 
 
+@pytest.mark.parametrize("n_features", [4, 8, 16, 40])
+def test_one_cloud_of_correlated_columns_is_one_cluster(n_features):
+    rng = np.random.default_rng(0)
+    noise, factors = rng.normal(size=(600, n_features)), rng.normal(size=(600, 2))
+    for X in (
+        factors[:, :1] + 0.7 * noise,
+        factors @ rng.normal(size=(2, n_features)) + 0.6 * noise,
+        noise / np.arange(1, n_features + 1),
+        np.exp(0.4 * factors[:, :1] + 0.3 * noise),
+    ):
+        assert fit(X).n_clusters_ == 1
+
+
 def test_whole_number_noise_is_one_cluster():
     rng = np.random.default_rng(0)
     for X in rng.normal(45, 10, (2000, 1)), rng.poisson(4, (1000, 2)), rng.uniform(1, 8, (900, 3)):

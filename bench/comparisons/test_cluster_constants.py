@@ -10,7 +10,8 @@ from measuring.table import Cells
 from fastlvq._models.clustering import borders, valleys
 
 pytestmark = pytest.mark.peers
-COLLECTIONS = ("public shapes", "hard shapes", "plain shapes", "numeric tables", "noise")
+CLOUDS = ("noise", "correlated noise")
+COLLECTIONS = ("public shapes", "hard shapes", "plain shapes", "numeric tables", *CLOUDS)
 CHANGES = {
     "none": {},
     "no valley": {"valley_weight": 0},
@@ -18,6 +19,7 @@ CHANGES = {
     "no gap": {"gap_weight": 0},
     "no bottleneck": {"bottleneck_weight": 0},
     "only the sparser side sets what is usual": {"peak_step": 0, "gap_step": 0},
+    "no allowance for a long axis": {"smooth_cut": np.inf},
     "no limit by the inner cuts": {"inner_points": np.inf},
     "no stretch in the order": {"stretch_in_order": 0},
     "a level that does not rise": {"RISE": 0},
@@ -40,5 +42,5 @@ def test_ablation(change, monkeypatch, pytestconfig, rows):
     for name in COLLECTIONS:
         sets = problems(name, pytestconfig.option.clustering_data)
         free, told = np.mean([scores(*problem) for problem in sets], axis=0)
-        cells[name] = f"{free:.2f}" if name == "noise" else f"{free:.3f}, {told:.3f}"
+        cells[name] = f"{free:.2f}" if name in CLOUDS else f"{free:.3f}, {told:.3f}"
     rows.append(Cells("cluster constants", cells))

@@ -91,9 +91,15 @@ def test_stability(rows):
     rows.append(Cells("cluster robustness", {"case": case, "result": f"{np.mean(agreements):.3f}"}))
 
 
-def test_noise(rows):
-    found = [RegionLinking(n_jobs=1).fit(X).n_clusters_ for X, _ in collection("noise", None)]
-    case = "Gaussian or uniform noise in 1 to 100 dimensions"
+@pytest.mark.parametrize(
+    ("name", "case"),
+    [
+        ("noise", "Gaussian or uniform noise in 1 to 100 dimensions"),
+        ("correlated noise", "one cloud of 3 to 30 correlated, unequal or skewed columns"),
+    ],
+)
+def test_noise(name, case, rows):
+    found = [RegionLinking(n_jobs=1).fit(X).n_clusters_ for X, _ in collection(name, None)]
     result = f"one cluster in {found.count(1)} sets of {len(found)}"
     rows.append(Cells("cluster robustness", {"case": case, "result": result}))
 

@@ -133,6 +133,21 @@ def noise_sets():
                 yield law(size=(n_rows, n_features)), [np.ones(n_rows, int)]
 
 
+def correlated_sets():
+    """Clouds that are far longer in some directions than in others. Each is one cluster."""
+    rng = np.random.default_rng(3000)
+    for n_features in (3, 6, 12, 30):
+        for n_rows in (200, 600, 2000):
+            noise, factors = rng.normal(size=(n_rows, n_features)), rng.normal(size=(n_rows, 2))
+            for X in (
+                factors[:, :1] + 0.7 * noise,
+                factors @ rng.normal(size=(2, n_features)) + 0.6 * noise,
+                noise / np.arange(1, n_features + 1),
+                np.exp(0.4 * factors[:, :1] + 0.3 * noise),
+            ):
+                yield X, [np.ones(n_rows, int)]
+
+
 def rounded(sets):
     """To a hundredth of each column's range."""
     for X, truths in sets:
@@ -159,5 +174,6 @@ def collection(name, folder):
             "mixed tables": lambda: map(mixed_table, (*MIXED, *MIXED_FROM_KEEL)),
             "topics": lambda: map(topics, range(4)),
             "noise": noise_sets,
+            "correlated noise": correlated_sets,
         }[name]()
     )

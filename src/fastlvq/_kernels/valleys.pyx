@@ -5,7 +5,7 @@ docs/clustering.md states the formulas; `_models/clustering/valleys.py` holds th
 
 import numpy as np
 
-from libc.math cimport INFINITY, log, sqrt
+from libc.math cimport INFINITY, cbrt, log, sqrt
 
 
 cdef struct Rule:
@@ -18,7 +18,8 @@ cdef struct Rule:
     double gap_weight
     double bottleneck_weight
     double flat_cut
-    double deep_cut
+    double few_points
+    double smooth_cut
     double inner_reach
     double inner_points
     double level
@@ -91,29 +92,31 @@ cdef class _Groups:
             (self.roughness[a] + self.roughness[b]) / size + self.rule.least_roughness
         )
 
-    cdef double scatter(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
-        """The summed squared distance of two groups' points from their common mean."""
+    cdef double apart(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        """The squared distance between two groups' means."""
         cdef Py_ssize_t axis
         cdef double squared = 0
         for axis in range(self.means.shape[1]):
             squared += (self.means[a, axis] - self.means[b, axis]) ** 2
-        squared *= self.sizes[a] * self.sizes[b] / (self.sizes[a] + self.sizes[b])
-        return self.scatters[a] + self.scatters[b] + squared
+        return squared
 
     cdef double bottleneck(
-        self, Py_ssize_t border, double cut, double share, double flat
+        self, Py_ssize_t border, double cut, double share, double growth
     ) noexcept nogil:
         cdef Py_ssize_t a = self.links[border, 0], b = self.links[border, 1]
-        cdef double size = self.sizes[a] + self.sizes[b]
-        cdef double lengths = (self.lengths[a] + self.lengths[b]) ** 2 / size
-        if lengths == 0:  # Both hold only copies, whose edges say nothing.
+        cdef double size = self.sizes[a] + self.sizes[b], flat = min(2 * growth, 1.0)
+        cdef double length = (self.lengths[a] + self.lengths[b]) / size, apart = self.apart(a, b)
+        if length == 0:  # Both hold only copies, whose edges say nothing.
             return 0
-        cdef double reach = sqrt(lengths / max(2 * self.scatter(a, b), lengths))
-        cdef double in_few = self.rule.flat_cut * share ** (1.0 / 3)
-        cdef double in_many = self.rule.deep_cut * (share * share + 1 / (4 + size / 15))
-        cdef double ratio = log(reach / cut) + flat * log(in_few) + (1 - flat) * log(in_many)
         cdef double points = self.sizes[a] * self.sizes[b] / size
-        cdef double most, inner = (self.inner[a] + self.inner[b]) / 2
+        cdef double variance = (self.scatters[a] + self.scatters[b] + points * apart) / size
+        cdef double reach = length / max(sqrt(2 * variance), length)
+        cdef double expected = reach * (self.rule.flat_cut * cbrt(share)) ** flat
+        expected *= (share * share + self.rule.few_points / size) ** (1 - flat)
+        # Any cloud is narrow across its longest axis, as where its columns are correlated.
+        if apart * growth > 0:
+            expected = min(expected, self.rule.smooth_cut * length * sqrt(growth / apart))
+        cdef double most, ratio = log(expected / cut), inner = (self.inner[a] + self.inner[b]) / 2
         # A coil looks compact, but is no narrower here than anywhere else. An inner cut of less
         # than one point's edges was a gap itself.
         if inner > 1:
@@ -132,7 +135,7 @@ cdef class _Groups:
         if border < self.saddles.shape[0]:  # The measured links come first.
             density += self.rule.valley_weight * self.valley(border, smaller, slope)
         cdef double evidence = flat**2 * density - self.rule.level + (
-            slope**2 * self.rule.bottleneck_weight * self.bottleneck(border, cut, share, flat)
+            slope**2 * self.rule.bottleneck_weight * self.bottleneck(border, cut, share, growth)
         )
         self.evidence[border] = evidence if smaller >= self.rule.smallest else -STANDING
         if self.evidence[border] > 0:
@@ -146,7 +149,7 @@ cdef class _Groups:
         cdef double share = self.sizes[b] / (self.sizes[a] + self.sizes[b])
         cdef double cut = self.cuts[self.between[a, b]], kept = self.inner[b if share > 0.5 else a]
         self.inner[a] = kept + (cut - kept) * 2 * min(share, 1 - share) if kept else cut
-        self.scatters[a] = self.scatter(a, b)
+        self.scatters[a] += self.scatters[b] + share * self.sizes[a] * self.apart(a, b)
         for i in range(self.means.shape[1]):
             self.means[a, i] += share * (self.means[b, i] - self.means[a, i])
         self.sizes[a] += self.sizes[b]

@@ -9,7 +9,8 @@ from fastlvq._core.search.index import Search
 from fastlvq._kernels import regions as kernels
 from fastlvq._models.clustering.statistics import RegionStatistics
 
-NEARBY_REGIONS = 8
+# A round region says less about where its rows lie, so more of those are asked.
+NEARBY_REGIONS, NEARBY_ROUND_REGIONS = 8, 32
 _PRIOR_ROWS = 4.0
 _BLUR = 1.0
 # A round region is taken to fill so many dimensions. Wide rows vary in far fewer than they have
@@ -77,8 +78,8 @@ class Gaussians(NamedTuple):
         return labels
 
     def _nearby(self, points: Array) -> Array:
-        k = min(NEARBY_REGIONS, len(self.means))
-        return Search(self.means).k_nearest(points, k, n_jobs=1)[0]
+        k = NEARBY_REGIONS if self.n_axes == self.means.shape[1] else NEARBY_ROUND_REGIONS
+        return Search(self.means).k_nearest(points, min(k, len(self.means)), n_jobs=1)[0]
 
     def _posterior(self, points: Array, nearby: Array, region_labels: Array) -> Posterior:
         result = Posterior(

@@ -13,7 +13,7 @@ SIGNIFICANT = 3.0
 CLEAR = 30.0
 RISE, FALL = 0.15, 2.5
 # A weak border falls short of the level by less than this.
-SHORTFALL = 4.0
+SHORTFALL = 2.5
 
 
 def border_heights(measures: Measures, pairs: Array, evidence: Array) -> Array:

@@ -155,7 +155,7 @@ class RegionLinking(StoredMixin, ClusterMixin, BaseEstimator):
         return self._labels(X, self._lowest_log_density)
 
     def predict_proba(self, X: ArrayLike) -> Array:
-        """Each cluster's probability, by Bayes' rule over the Gaussians of the 8 nearest regions.
+        """Each cluster's probability, by Bayes' rule over the Gaussians of the nearest regions.
 
         The shape is (rows, ``n_clusters_``).
         """
