@@ -21,7 +21,7 @@ RIDGE = 1e-3
 PARZEN_ROWS = 64
 
 
-class _QuantisedLinker:
+class QuantisedLinker:
     """The paper's method: quantise, and link the regions whose divergence is low."""
 
     smallest_segment: float | None
@@ -39,11 +39,11 @@ class _QuantisedLinker:
         centres = centres[np.unique(Search(centres).nearest(self.points, n_jobs=1)[0])]
         self.regions = Regions(frame, centres, np.full(len(centres), np.inf))
 
-    def divergences(self, statistics: RegionStatistics) -> Array:
-        raise NotImplementedError
-
     def link(self, statistics: RegionStatistics, occupied: Array) -> tuple[Array, Array]:
-        table = self.divergences(statistics)
+        if self.request.divergence == "kl":
+            table = kullback_leibler(statistics, self.points, self.rng, self.request.n_jobs)
+        else:
+            table = mahalanobis(statistics)
         smallest = self.request.min_cluster_size or 0
         return tree.spanning_links(
             tree.agglomerate(table, "single"), table, statistics.counts, smallest
@@ -54,16 +54,6 @@ class _QuantisedLinker:
 
     def limit_reached(self, n_clusters: int) -> str | None:
         return None
-
-
-class MahalanobisLinker(_QuantisedLinker):
-    def divergences(self, statistics: RegionStatistics) -> Array:
-        return mahalanobis(statistics)
-
-
-class KullbackLeiblerLinker(_QuantisedLinker):
-    def divergences(self, statistics: RegionStatistics) -> Array:
-        return kullback_leibler(statistics, self.points, self.rng, self.request.n_jobs)
 
 
 def error_per_axis(statistics: RegionStatistics) -> float:

@@ -15,6 +15,7 @@ _REGIONS_PER_CLUSTER = 4
 class Request(NamedTuple):
     """The estimator's checked parameters. None stands for "auto"."""
 
+    divergence: str
     distance: Distance
     n_regions: int | None
     n_clusters: int | None

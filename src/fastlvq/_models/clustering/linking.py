@@ -12,7 +12,7 @@ from fastlvq._core.threads import one_blas_thread
 from fastlvq._input.samples import Source
 from fastlvq._models.clustering import reading
 from fastlvq._models.clustering.bayes import Gaussians
-from fastlvq._models.clustering.divergences import KullbackLeiblerLinker, MahalanobisLinker
+from fastlvq._models.clustering.divergences import QuantisedLinker
 from fastlvq._models.clustering.linker import Linker, Request, Sample
 from fastlvq._models.clustering.observations import merge_copies
 from fastlvq._models.clustering.statistics import RegionStatistics
@@ -21,8 +21,8 @@ from fastlvq._models.clustering.valleys import ValleyLinker
 
 DIVERGENCES: dict[str, Callable[[Sample, Request], Linker]] = {
     "valley": ValleyLinker,
-    "mahalanobis": MahalanobisLinker,
-    "kl": KullbackLeiblerLinker,
+    "mahalanobis": QuantisedLinker,
+    "kl": QuantisedLinker,
 }
 
 
@@ -37,7 +37,7 @@ class LinkedRegions(NamedTuple):
     sample: Sample
 
 
-def link_regions(source: Source, divergence: str, request: Request) -> LinkedRegions:
+def link_regions(source: Source, request: Request) -> LinkedRegions:
     n_rows = source.reduce(functools.partial(reading.count_rows, request.distance), operator.add)
     if not n_rows:
         raise ValueError("Every sample weight is zero, but at least one must be positive.")
@@ -45,7 +45,7 @@ def link_regions(source: Source, divergence: str, request: Request) -> LinkedReg
     drawn = Sample(*merge_copies(request.distance._reduced(rows), weights), len(rows) / n_rows)
 
     def place(sample: Sample) -> tuple[Linker, Totals]:
-        linker = DIVERGENCES[divergence](sample, request)
+        linker = DIVERGENCES[request.divergence](sample, request)
         job = functools.partial(add_up, request.distance, linker.regions)
         return linker, source.reduce(job, Totals.plus)
 

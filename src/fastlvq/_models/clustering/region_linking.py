@@ -229,7 +229,7 @@ class RegionLinking(StoredMixin, ClusterMixin, BaseEstimator):
     def _fit_source(self, source: Source) -> Self:
         """All of ``fit`` but ``labels_`` and the names of features, on rows kept anywhere."""
         request = self._request(*source.shape)
-        linked = linking.link_regions(source, self.divergence, request)
+        linked = linking.link_regions(source, request)
         frame, counts = linked.linker.regions.frame, linked.statistics.counts
         self.distance_ = request.distance
         with one_blas_thread():
@@ -293,6 +293,7 @@ class RegionLinking(StoredMixin, ClusterMixin, BaseEstimator):
         if n_regions is not None and (self.n_clusters or 1) > n_regions:
             raise ValueError(f"n_clusters={self.n_clusters} is above n_regions={n_regions}.")
         return Request(
+            divergence=self.divergence,
             distance=distance,
             n_regions=n_regions,
             n_clusters=self.n_clusters,

@@ -1,6 +1,6 @@
 """Weights, means and covariances of regions, as sums that add up over chunks of rows."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,8 +10,7 @@ from fastlvq._kernels import regions as kernels
 from fastlvq._models.clustering.reading import MAX_AXES
 
 
-@dataclass(frozen=True)
-class RegionStatistics:
+class RegionStatistics(NamedTuple):
     """Moments about each region's own origin, so that small far regions lose no digits.
 
     Past ``MAX_AXES``, each matrix of ``products`` is only its trace, in the shape (1, 1).
@@ -31,23 +30,13 @@ class RegionStatistics:
         return cls(origins, *moments)
 
     def plus(self, other: "RegionStatistics") -> "RegionStatistics":
-        return RegionStatistics(
-            self.origins,
-            self.counts + other.counts,
-            self.sums + other.sums,
-            self.products + other.products,
-        )
+        return RegionStatistics(self.origins, *map(np.add, self[1:], other[1:]))
 
     def in_units_of(self, weight: float) -> "RegionStatistics":
-        return RegionStatistics(
-            self.origins, self.counts / weight, self.sums / weight, self.products / weight
-        )
+        return RegionStatistics(self.origins, *(moment / weight for moment in self[1:]))
 
     def occupied(self) -> "RegionStatistics":
-        keep = self.counts > 0
-        return RegionStatistics(
-            self.origins[keep], self.counts[keep], self.sums[keep], self.products[keep]
-        )
+        return RegionStatistics(*(values[self.counts > 0] for values in self))
 
     @property
     def means(self) -> Array:
