@@ -71,7 +71,7 @@ def judged(measures, graph, region, inner, left, right):
         density += RULE["valley_weight"] * z[w <= max(sizes.min(), 4)].max()
     reach = min(graph.lengths[a | b].mean() / np.sqrt(2 * graph.points[a | b].var(axis=0).sum()), 1)
     cut, share = (crossing.sum() / volumes).sum(), volumes.sum() / edges.sum()
-    many = share**2 + RULE["few_points"] / sizes.sum()
+    many = RULE["deep_cut"] * (share**2 + 15 / (sizes.sum() + 60))
     expected = reach * (RULE["flat_cut"] * np.cbrt(share)) ** f * many ** (1 - f)
     apart = np.linalg.norm(graph.points[a].mean(axis=0) - graph.points[b].mean(axis=0))
     expected = min(expected, RULE["smooth_cut"] * graph.lengths[a | b].mean() / np.sqrt(d) / apart)

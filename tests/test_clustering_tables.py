@@ -57,6 +57,10 @@ def test_one_cloud_of_correlated_columns_is_one_cluster(n_features):
         assert fit(X).n_clusters_ == 1
 
 
+def test_no_few_rows_of_wide_noise_lie_apart_by_chance():
+    assert fit(np.random.default_rng(0).normal(size=(1500, 100))).n_clusters_ == 1
+
+
 def test_whole_number_noise_is_one_cluster():
     rng = np.random.default_rng(0)
     for X in rng.normal(45, 10, (2000, 1)), rng.poisson(4, (1000, 2)), rng.uniform(1, 8, (900, 3)):

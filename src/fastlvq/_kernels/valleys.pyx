@@ -18,6 +18,7 @@ cdef struct Rule:
     double gap_weight
     double bottleneck_weight
     double flat_cut
+    double deep_cut
     double few_points
     double smooth_cut
     double inner_reach
@@ -111,8 +112,9 @@ cdef class _Groups:
         cdef double points = self.sizes[a] * self.sizes[b] / size
         cdef double variance = (self.scatters[a] + self.scatters[b] + points * apart) / size
         cdef double reach = length / max(sqrt(2 * variance), length)
-        cdef double expected = reach * (self.rule.flat_cut * cbrt(share)) ** flat
-        expected *= (share * share + self.rule.few_points / size) ** (1 - flat)
+        cdef double in_few = self.rule.flat_cut * cbrt(share)
+        cdef double in_many = share * share + 1 / (4 + size / self.rule.few_points)
+        cdef double expected = reach * in_few**flat * (self.rule.deep_cut * in_many) ** (1 - flat)
         # Any cloud is narrow across its longest axis, as where its columns are correlated.
         if apart * growth > 0:
             expected = min(expected, self.rule.smooth_cut * length * sqrt(growth / apart))

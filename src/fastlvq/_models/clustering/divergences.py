@@ -24,11 +24,11 @@ PARZEN_ROWS = 64
 class QuantisedLinker:
     """The paper's method: quantise, and link the regions whose divergence is low."""
 
-    smallest_segment: float | None
+    smallest_segment: float | None = None
 
     def __init__(self, sample: Sample, request: Request) -> None:
         self.request, self.rng = request, np.random.default_rng(request.seed)
-        self.row_weight, self.smallest_segment = sample.row_weight, None
+        self.row_weight = sample.row_weight
         frame = Frame.around(sample.rows, MAX_AXES)
         self.points = to_working(frame, sample.rows)
         n_rows = min(sample.weights.sum() / self.row_weight, request.max_samples)

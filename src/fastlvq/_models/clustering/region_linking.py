@@ -342,11 +342,8 @@ class RegionLinking(StoredMixin, ClusterMixin, BaseEstimator):
                     stacklevel=5,
                 )
             n_links = max(self.n_regions_ - int(self.n_clusters), 0)
-            if (
-                n_links
-                and self._smallest_segment is not None
-                and self._n_clouds() < self.n_clusters
-            ):
+            needs_segments = n_links and self._n_clouds() < self.n_clusters
+            if needs_segments and self._smallest_segment is not None:
                 heights = self._divide_clouds(self.n_clusters, self._smallest_segment)
             self.threshold_ = tree.threshold_after(heights, n_links)
         else:

@@ -26,8 +26,9 @@ RULE = {
     "least_roughness": 0.04,
     "bottleneck_weight": 5.0,
     "flat_cut": 0.18,
-    "few_points": 5.0,
-    "smooth_cut": 0.41,
+    "deep_cut": 2 / 3,
+    "few_points": 15.0,
+    "smooth_cut": 0.43,
     "inner_reach": 3.0,
     "inner_points": 100.0,
     "level": 5.5,
@@ -39,8 +40,6 @@ RULE = {
 class ValleyLinker:
     """Regions grow on the neighbour graph, and are merged there, weakest evidence first."""
 
-    smallest_segment: float | None
-
     def __init__(self, sample: Sample, request: Request) -> None:
         self.request, self.share = request, sample.share
         most = max(request.max_samples, len(sample.rows))
@@ -49,8 +48,9 @@ class ValleyLinker:
         self.points, n = to_working(frame, rows), len(rows)
         self.row_weight = float(sample.weights.sum()) / n
         self.smallest = float(min(SMALLEST_CLUSTER, n // 4))
-        self.smallest_segment = (request.min_cluster_size or 0.0) * sample.row_weight
-        self.least_weight = self.smallest_segment / self.row_weight
+        least = (request.min_cluster_size or 0.0) * sample.row_weight
+        self.smallest_segment: float | None = least
+        self.least_weight = least / self.row_weight
         if request.min_cluster_size is not None:
             self.smallest = max(
                 self.least_weight * sample.share, min(self.least_weight, self.smallest)
