@@ -1,3 +1,4 @@
+import gc
 import math
 import random
 from collections import defaultdict
@@ -18,6 +19,15 @@ settings.register_profile(
     "thorough", settings.get_profile("quick"), max_examples=3000, derandomize=False
 )
 settings.load_profile("quick")
+
+
+def pytest_configure():
+    # Thousands of collected cases live to the end, and every full collection would walk them.
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def pytest_addoption(parser):
