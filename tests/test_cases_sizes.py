@@ -1,5 +1,6 @@
 """Arrays past 32-bit indices, arrays that must not be copied, and requests past all memory."""
 
+import functools
 import os
 import tracemalloc
 
@@ -8,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from subjects import each_subject, methods
 
-from fastlvq import GLVQ, GMLVQ, backend
+from fastlvq import GLVQ, GMLVQ, AutoLVQRegressor, AutoLVQSurvival, backend
 from fastlvq import distances as d
 from fastlvq._input.encoder import reading
 
@@ -69,6 +70,25 @@ def test_a_large_array_is_answered_in_blocks(subject, monkeypatch):
     rows[40, 3] = np.inf
     with pytest.raises(ValueError, match="row 40"):
         answers[0](rows)
+
+
+def test_intervals_and_curves_are_read_in_blocks(monkeypatch):
+    rows, times = TAIL[:, :8].copy(), TAIL[:, 0] + TAIL[:, 9]
+    answers = [
+        AutoLVQRegressor().fit(rows, times).predict_interval,
+        functools.partial(
+            AutoLVQSurvival()
+            .fit(rows, np.c_[np.arange(60) % 5 > 0, times])
+            .predict_survival_function,
+            return_array=True,
+        ),
+    ]
+    expected, sizes, read = [answer(rows) for answer in answers], [], reading._from_array
+    monkeypatch.setattr(reading, "BLOCK_CELLS", 7 * 8)
+    monkeypatch.setattr(reading, "_from_array", lambda X: sizes.append(len(X)) or read(X))
+    for answer, whole in zip(answers, expected, strict=True):
+        assert_allclose(answer(rows), whole, rtol=1e-6)
+    assert max(sizes) == 7
 
 
 @pytest.mark.large

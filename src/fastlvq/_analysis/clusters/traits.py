@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from fastlvq._core.checks import Array
 
@@ -123,7 +124,7 @@ def _among(
     for code, j in enumerate((found[:, 2] - found[:, 3]).argmax(axis=0)):
         (low, high), column, own = found[j, :2, code], columns[j], labels == group[code]
         if low != low:
-            has = _gaps(column)
+            has = pd.isna(column)
         else:
             has = column == low if low == high else (column >= low) & (column <= high)
         yield Trait(
@@ -131,16 +132,12 @@ def _among(
         )
 
 
-def _gaps(column: Array) -> Array:
-    return np.isnan(column) if column.dtype.kind == "f" else np.equal(column, np.array(None))
-
-
 def _best_of_column(column: Array, labels: Array, weights: Array) -> Array:
     """Objects of shape (4, clusters): low, high, inside and outside."""
     totals, best = np.bincount(labels, weights), np.zeros((4, labels.max() + 1), object)
     if is_number := column.dtype.kind == "f":
         best = _best_range(column, labels, weights).astype(object)
-    for level, is_level in [*([] if is_number else _levels(column)), (math.nan, _gaps(column))]:
+    for level, is_level in [*([] if is_number else _levels(column)), (math.nan, pd.isna(column))]:
         held = np.bincount(labels, weights * is_level)
         inside, outside = held / totals, (held.sum() - held) / (totals.sum() - totals)
         better = inside - outside > best[2] - best[3]
@@ -150,7 +147,7 @@ def _best_of_column(column: Array, labels: Array, weights: Array) -> Array:
 
 def _levels(column: Array) -> Iterator[tuple[str, Array]]:
     """The commonest categories, each with its rows."""
-    levels, counts = np.unique(column[~_gaps(column)], return_counts=True)
+    levels, counts = np.unique(column[~pd.isna(column)], return_counts=True)
     for level in levels[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]]:
         yield level, column == level
 

@@ -70,7 +70,10 @@ class AutoLVQRegressor(RegressorMixin, TableModel):
         -------
         array of shape (rows, 2)
         """
-        level, cells = check_number(level, "level", high=1), self._read(X)
+        level = check_number(level, "level", high=1)
+        return self._for_rows(X, lambda cells: self._intervals(cells, level))
+
+    def _intervals(self, cells: Array, level: float) -> Array:
         answers, errors = self._answers(cells), Errors(**self._errors)
         sizes = errors.sizes(self._scorer.grid, self._positions(cells), self._slopes(answers))
         ends = answers[:, None] + np.outer(sizes, errors.ends(level))

@@ -96,12 +96,12 @@ class AutoLVQSurvival(TableModel):
             Of functions that take times, and have their steps in ``x`` and ``y``. With
             ``return_array``, it holds the values at ``unique_times_``, of shape (rows, times).
         """
-        survival = np.exp(-self._hazards(self._read(X)))
+        survival = np.exp(-self._hazards(self._for_rows(X, self._scores)))
         return survival if return_array else self._functions(survival, 1.0)
 
     def predict_cumulative_hazard_function(self, X: Any, return_array: bool = False) -> Array:
         """Minus the logarithm of :meth:`predict_survival_function`, in the same forms."""
-        hazards = self._hazards(self._read(X))
+        hazards = self._hazards(self._for_rows(X, self._scores))
         return hazards if return_array else self._functions(hazards, 0.0)
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
@@ -121,15 +121,15 @@ class AutoLVQSurvival(TableModel):
     @property
     def prototype_survival_(self) -> Array:
         check_is_fitted(self)
-        return np.exp(-self._hazards(self._prototype_cells))
+        return np.exp(-self._hazards(self._scores(self._prototype_cells)))
 
     def _read_outcome(self, y: Any, n_rows: int) -> Survival:
         return Survival.read(self, y, n_rows)
 
-    def _hazards(self, cells: Array) -> Array:
-        shape = 3, len(cells), len(self._linking["times"])
+    def _hazards(self, scores: Array) -> Array:
+        shape = 3, len(scores), len(self._linking["times"])
         check_memory(shape, np.float64, "The table of curves", "Ask for fewer rows at once.")
-        return Hazard(**self._linking).hazards(self._scores(cells))
+        return Hazard(**self._linking).hazards(scores)
 
     def _functions(self, values: Array, first: float) -> Array:
         times = self.unique_times_
