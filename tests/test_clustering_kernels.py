@@ -152,12 +152,14 @@ def test_the_level_rises_beside_clear_borders_and_falls_among_many():
 
 
 def test_wide_regions_are_round_gaussians():
-    points, region = np.random.default_rng(0).normal(size=(90, 40)), np.arange(90) % 3
-    statistics = RegionStatistics.of(points, np.ones(90), region, points[:3].copy())
-    errors = [30 * points[region == r].var(axis=0).sum() for r in range(3)]
+    points, region = np.random.default_rng(0).normal(size=(200, 40)), np.arange(200) % 50
+    statistics = RegionStatistics.of(points, np.ones(200), region, points[:50].copy())
+    errors = [4 * points[region == r].var(axis=0).sum() for r in range(50)]
     assert_allclose(statistics.squared_errors, errors)
     means, whiteners, log_weights = gaussians = Gaussians.of(statistics)
-    logs = log_weights - cdist(points, means, "sqeuclidean") * whiteners[:, 0, 0] ** 2 / 2
-    assert_allclose(
-        gaussians.posterior(points, np.arange(3)).log_densities, logsumexp(logs, axis=1)
-    )
+    squared = cdist(points, means, "sqeuclidean")
+    logs = log_weights - squared * whiteners[:, 0, 0] ** 2 / 2
+    # The answers of stored models depend on this number.
+    nearest = np.take_along_axis(logs, squared.argsort(axis=1)[:, :32], axis=1)
+    found = gaussians.posterior(points, np.arange(50))
+    assert_allclose(found.log_densities, logsumexp(nearest, axis=1))
