@@ -127,6 +127,18 @@ def test_a_mixed_table_is_described_as_it_was_typed():
     assert "$" in repr(found) and "2020-0" in repr(found)
 
 
+def test_the_one_complete_row_is_not_typical_of_a_cluster_that_lacks_a_column():
+    table = TABLE[["age", "$dose", "noise"]].reset_index(drop=True)
+    table["late"] = np.where(GROUPS == 2, np.nan, np.arange(300) % 5)
+    stray = np.flatnonzero((GROUPS == 2) & table["noise"].notna())[0]
+    table.loc[stray, ["age", "late"]] = 36.0, 1.0
+    pipeline = make_pipeline(fastlvq.TableEncoder(), RegionLinking(n_clusters=3)).fit(table)
+    label = pipeline[-1].labels_[stray]
+    assert (GROUPS[pipeline[-1].labels_ == label] == 2).all()
+    typical = inspection.clusters(pipeline, table, n_refits=1).typical.iloc[label]
+    assert typical.isna().tolist() == [False, False, False, True]
+
+
 def test_clusters_with_the_same_traits_get_one_that_parts_them():
     labels = np.repeat(np.arange(3), [50, 50, 400])
     ward = np.array(["a", "a", "b"], object)[labels]

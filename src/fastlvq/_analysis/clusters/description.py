@@ -29,6 +29,8 @@ _MOST_ROWS, _FEWEST_PER_CLUSTER = 20_000, 100
 _N_ALTERNATIVES = 3
 # So many features of the typical rows are drawn, where no feature sets any cluster apart.
 _N_PLAIN = 8
+# If this share of a cluster lacks a column, the rows that have it are its strays.
+_USUAL_GAP = 0.9
 
 
 class Picture(NamedTuple):
@@ -57,7 +59,7 @@ class Clusters(Tabular):
         The number of rows, or their summed weight; and that as a share of all.
     typical_rows : array
         The position in ``X`` of the row that lies nearest to the cluster's medians, among its rows
-        with the fewest missing cells.
+        with the fewest missing cells. A column that nine in ten of them lack does not count.
     typical : array or frame
         Those rows of ``X``.
     clouds, natural : arrays
@@ -218,7 +220,7 @@ def clusters(
         linking, counts = _clouds_under(fitted, *judged), []
         threshold, (nearest, separations) = np.nan, _nearest_prototypes(fitted, present)
     with one_blas_thread():
-        places = _typical(linking._points(judged[0]), codes, member_weights, features.n_gaps())
+        places = _typical(linking._points(judged[0]), codes, member_weights, features.gaps())
     typical = members[places]
     own, *others = cuts.stabilities(fitted, (rows, weights), judged, counts, n_refits)
     traits = find_traits(features.cells, features.names, codes, member_weights, n_traits)
@@ -285,14 +287,15 @@ def _some_of_each(labels: Array, weights: Array) -> tuple[Array, Array]:
     return chosen, weights[chosen] / rates[labels[chosen] + 1]
 
 
-def _typical(points: Array, codes: Array, weights: Array, n_gaps: Array) -> Array:
+def _typical(points: Array, codes: Array, weights: Array, gaps: Array) -> Array:
     typical = []
     for members in tree.members_of(codes):
         order = np.argsort(own := points[members], axis=0)
         half = (weights[members][order].cumsum(axis=0) >= weights[members].sum() / 2).argmax(axis=0)
         axes = np.arange(own.shape[1])
         distances = np.square(own - own[order[half, axes], axes]).sum(axis=1)
-        typical.append(members[np.lexsort((distances, n_gaps[members]))[0]])
+        is_kept = np.average(gaps[members], axis=0, weights=weights[members]) < _USUAL_GAP
+        typical.append(members[np.lexsort((distances, gaps[members][:, is_kept].sum(axis=1)))[0]])
     return np.array(typical)
 
 

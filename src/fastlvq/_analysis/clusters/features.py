@@ -43,9 +43,9 @@ class Features:
         else:
             self.cells, self.names = columns.each_column(rows[chosen]), inner.names
 
-    def n_gaps(self) -> Array:
-        """For each row."""
-        return np.sum([pd.isna(column) for column in self.cells], axis=0)
+    def gaps(self) -> Array:
+        """By row and column."""
+        return np.column_stack([pd.isna(column) for column in self.cells])
 
     def in_units(self, trait: Trait) -> Trait:
         if self.units.encoder is None or isinstance(trait.low, str):
