@@ -1,14 +1,13 @@
 """The pickled studies, explanations and other results of every release open and answer alike."""
 
-import io
 import json
 import pickle
 import zipfile
 from pathlib import Path
 
-import joblib
 import pytest
 from matplotlib.figure import Figure
+from model_files import make_pickles
 from model_files.make import data
 from model_files.make_results import answer
 
@@ -24,11 +23,10 @@ ANSWERS = {
 
 
 def stored(version, name, tool="pickle"):
-    content = zipfile.Path(FOLDER / f"results-version-{version}.zip", f"{name}.{tool}").read_bytes()
-    return {"pickle": pickle, "joblib": joblib}[tool].load(io.BytesIO(content))
+    return make_pickles.stored(FOLDER / f"results-version-{version}.zip", name, tool)
 
 
-@pytest.mark.parametrize("tool", ["pickle", "joblib"])
+@pytest.mark.parametrize("tool", make_pickles.LOADERS)
 @pytest.mark.parametrize(("version", "name"), [(v, name) for v in ANSWERS for name in ANSWERS[v]])
 def test_a_stored_result_answers_as_it_did(version, name, tool):
     result = stored(version, name, tool)

@@ -9,12 +9,12 @@ import sys
 import zipfile
 from pathlib import Path
 
-import joblib
 import numpy as np
 import pytest
 import sklearn
 from model_files import own
 from model_files.make import answers, assert_answers, assert_same, data, fitted_case, recipes
+from model_files.make_pickles import LOADERS, stored
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
@@ -29,12 +29,7 @@ from fastlvq.inspection import OperatingPoint
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
 ARCHIVES = sorted((Path(__file__).parent / "model_files").glob("pickles-version-*.zip"))
-LOADERS = {"pickle": pickle.load, "joblib": joblib.load}
 X, CODES = data()
-
-
-def stored(archive, name, tool="pickle"):
-    return LOADERS[tool](io.BytesIO(zipfile.Path(archive, f"{name}.{tool}").read_bytes()))
 
 
 @functools.cache

@@ -21,6 +21,11 @@ import fastlvq
 from fastlvq import backend, distances, inspection
 
 HERE = Path(__file__).resolve().parent
+LOADERS = {"pickle": pickle.load, "joblib": joblib.load}
+
+
+def stored(archive, name, tool="pickle"):
+    return LOADERS[tool](io.BytesIO(zipfile.Path(archive, f"{name}.{tool}").read_bytes()))
 
 
 def further_cases(X, codes):

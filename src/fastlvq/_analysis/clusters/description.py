@@ -294,8 +294,9 @@ def _typical(points: Array, codes: Array, weights: Array, gaps: Array) -> Array:
         half = (weights[members][order].cumsum(axis=0) >= weights[members].sum() / 2).argmax(axis=0)
         axes = np.arange(own.shape[1])
         distances = np.square(own - own[order[half, axes], axes]).sum(axis=1)
-        is_kept = np.average(gaps[members], axis=0, weights=weights[members]) < _USUAL_GAP
-        typical.append(members[np.lexsort((distances, gaps[members][:, is_kept].sum(axis=1)))[0]])
+        own_gaps = gaps[members]
+        is_counted = np.average(own_gaps, axis=0, weights=weights[members]) < _USUAL_GAP
+        typical.append(members[np.lexsort((distances, own_gaps[:, is_counted].sum(axis=1)))[0]])
     return np.array(typical)
 
 

@@ -235,10 +235,11 @@ class Study(Tabular):
 
         A group of correlated features has the sum of its members' importances.
         """
-        values, names = self._importances(), self.feature_names
         if by_group and self.feature_groups:
-            values = self._group_importances()
+            values = self._group_importances(self.feature_groups)
             names = list(map(text.group_name, self.feature_groups))
+        else:
+            values, names = self._importances(), self.feature_names
         mean, spread = text.mean_and_spread(values)
         order = np.argsort(-mean, kind="stable")
         return [(names[i], float(mean[i]), float(spread[i])) for i in order]
@@ -290,10 +291,11 @@ class Study(Tabular):
             raise ValueError("The model of this study learns no relevances or other importances.")
         return self.importances
 
-    def _group_importances(self) -> Array:
+    def _group_importances(self, groups: list[list[str]]) -> Array:
+        values = self._importances()
         column = {name: j for j, name in enumerate(self.feature_names)}
-        members = ([column[name] for name in group] for group in self.feature_groups or ())
-        return np.column_stack([self._importances()[:, some].sum(axis=1) for some in members])
+        members = ([column[name] for name in group] for group in groups)
+        return np.column_stack([values[:, some].sum(axis=1) for some in members])
 
     def _judge(self, positive: Any = None) -> Judge:
         """An operating point brings its own positive class, and its costs."""

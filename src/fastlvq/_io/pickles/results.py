@@ -56,7 +56,7 @@ class NothingHeldOut:
 class StudyOfVersion1(result.Study):
     """Its importances are its relevances, which do not add up within a group."""
 
-    def _group_importances(self) -> Array:
+    def _group_importances(self, groups: list[list[str]]) -> Array:
         return np.asarray(self.group_relevances)
 
     def _judged(self) -> list[Table]:
